@@ -27,6 +27,25 @@ from pytest_agentbench.benchmarks.bigcodebench import environment
 environment.official_recipe = environment.Recipe
 """
 
+#: A conftest with a benchmark that needs no sandbox. The right answer to a task is its id, backwards.
+REVERSE = """
+import os, pytest
+from pytest_agentbench import Benchmark, Task
+
+class Reverse(Benchmark):
+    name = "reverse"
+    answer_file = "solution.py"
+    def tasks(self):
+        return [Task(id=word, prompt=word) for word in os.environ.get("WORDS", "stressed drawer").split()]
+    def reference(self, task):
+        return task.id[::-1]
+    def grade(self, task, solution, workspace):
+        return solution.strip() == task.id[::-1]
+
+def pytest_agentbench_benchmarks():
+    return [Reverse]
+"""
+
 
 def unavailable(reason):
     """CI installs everything, so there a missing tool is a failure."""
@@ -91,6 +110,11 @@ class Project:
         self.write("conftest.py", WITHOUT_LIBRARIES)
         write_jsonl(self.path / "tasks.jsonl", rows)
         return f"--agentbench={name}:tasks.jsonl"
+
+    def reverse(self, changes=""):
+        """Make ``REVERSE`` the benchmark that runs, with these lines added to its conftest."""
+        self.write("conftest.py", REVERSE + textwrap.dedent(changes))
+        self.defaults = ["--agentbench=reverse"]
 
     def command(self, *arguments):
         # Not `python -m pytest`, which would put the folder on the path for us. Other plugins only cost time.

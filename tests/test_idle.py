@@ -19,7 +19,7 @@ def test_an_ordinary_suite_sees_no_change(project):
 
         def test_little_is_loaded():
             ours = {name.partition(".")[2] for name in sys.modules if name.startswith("pytest_agentbench")}
-            assert ours == {"", "plugin", "plugin.options", "plugin.fixtures", "plugin.hookspecs"}
+            assert ours == {"", "plugin", "plugin.options", "plugin.fixtures", "plugin.hookspecs", "plugin.containment"}
         """,
     )
     result = project.pytest("-q", "--strict-markers", "-Werror")

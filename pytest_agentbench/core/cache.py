@@ -1,23 +1,28 @@
 """The cache: costly things that are built once and shared by workers and runs."""
 
 import fcntl
+import json
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 import platformdirs
 
 from .errors import InfrastructureError
-from .files import remove_tree, write_text
+from .files import ignore_in_git, remove_tree, write_json, write_text
+
+T = TypeVar("T")
 
 #: Shows the user one line about slow work.
 Progress = Callable[[str], None]
 #: The folder of workspaces that are copies. Each lasts for one attempt.
 WORKSPACES = "workspaces"
+_FOLDERS = [WORKSPACES, "clones", "snapshots", "venvs", "pythons", "datasets", "nltk_data", "references", "durations"]
 
 
 def cache_dir() -> Path:
@@ -30,8 +35,7 @@ def in_use() -> Iterator[None]:
     """Keep the cache from being pruned. The only user first clears what a killed run left."""
     with ExitStack() as stack:
         with suppress(OSError):  # A read-only cache cannot be pruned either.
-            cache_dir().mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context((cache_dir() / ".in-use").open("a"))
+            lock = stack.enter_context(_marked().open("a"))
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 for copy in (cache_dir() / WORKSPACES).glob("copy-*"):
@@ -43,8 +47,7 @@ def in_use() -> Iterator[None]:
 @contextmanager
 def unused() -> Iterator[None]:
     """Keep runs from starting. Raises if one is going on."""
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    with (cache_dir() / ".in-use").open("a") as lock:
+    with _marked().open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -68,6 +71,8 @@ def locked(target: Path) -> Iterator[None]:
     lock = filelock.FileLock(_beside(target, "lock"))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        if target.is_relative_to(cache_dir()):
+            _marked()
         lock.acquire()
     except OSError as error:
         raise InfrastructureError(
@@ -77,6 +82,24 @@ def locked(target: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def remembered(path: Path, compute: Callable[[], T], still_holds: Callable[[T], bool]) -> T:
+    """Return the JSON data in a file of the cache if it still holds, or else compute it and keep it there.
+
+    This only saves time, so it also works with a cache that is full or read-only.
+    """
+    with ExitStack() as stack:
+        with suppress(InfrastructureError):
+            stack.enter_context(locked(path))
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            known: T = json.loads(path.read_bytes())
+            if still_holds(known):
+                return known
+        value = compute()
+        with suppress(OSError):
+            write_json(path, value)
+        return value
 
 
 def build_once(target: Path, build: Callable[[Path], None]) -> Path:
@@ -120,6 +143,21 @@ def remove_leftover(folder: Path) -> None:
             remove_tree(folder)
     else:
         remove_tree(folder)
+
+
+def _marked() -> Path:
+    """Create the cache, out of git's sight. Return the file by which plain pytest knows to stay out of it."""
+    cache = cache_dir()
+    cache.mkdir(parents=True, exist_ok=True)
+    marker = cache / ".in-use"
+    if not marker.exists():
+        marker.touch()
+    if not (cache / ".gitignore").exists():
+        # The cache may have been pointed at a folder that holds other things.
+        others = {path.name for path in cache.iterdir() if path.suffix != ".tmp"} - {marker.name, *_FOLDERS}
+        for folder in [cache / name for name in _FOLDERS] if others else [cache]:
+            ignore_in_git(folder)
+    return marker
 
 
 def _beside(target: Path, purpose: str) -> Path:

@@ -31,6 +31,12 @@ def write_json(path: Path, data: object, *, durable: bool = False) -> None:
     write_text(path, json.dumps(data, indent=2) + "\n", durable=durable)
 
 
+def ignore_in_git(folder: Path) -> None:
+    """Make a folder ignore itself, as ``.pytest_cache`` does, unless it has rules of its own."""
+    if not (folder / ".gitignore").exists():
+        write_text(folder / ".gitignore", "# Created by pytest-agentbench.\n*\n")
+
+
 def remove_tree(folder: Path) -> None:
     """Delete what an agent may have nested deeply or made unreadable. Links are not followed."""
     if subprocess.run(["rm", "-rf", "--", folder], capture_output=True, env=_SYSTEM_TOOLS).returncode:

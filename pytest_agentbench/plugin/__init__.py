@@ -7,6 +7,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 import pytest
 
 from . import hookspecs, options
+from .containment import Containment
 from .fixtures import bench_agent, bench_task, bench_workspace, library_venv, repo_snapshot
 
 __all__ = ["bench_agent", "bench_task", "bench_workspace", "library_venv", "repo_snapshot"]
@@ -24,6 +25,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
+    Containment(early_config).spare_initial_conftests()
+    if options.names_an_agent(args):
+        from ..core.reads import WATCH
+
+        WATCH.start()  # A conftest may import the agent, which then reads its prompts.
+        early_config.add_cleanup(WATCH.stop)
     yield
     options.add_agent_alias(early_config, parser, args)
     options.refuse_slips(parser, args)
@@ -33,6 +40,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "agentbench(name): run this test for each task of a benchmark, in place of its built-in test."
     )
+    config.pluginmanager.register(Containment(config), "agentbench-containment")
     if options.wanted(config):
         _spare_from_rewriting(config)
         from .activation import activate

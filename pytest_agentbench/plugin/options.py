@@ -82,6 +82,10 @@ def add_agent_alias(config: pytest.Config, parser: pytest.Parser, args: list[str
             )
 
 
+def names_an_agent(args: list[str]) -> bool:
+    return _any_of(args, ["--agent", flag("agent")])
+
+
 def refuse_slips(parser: pytest.Parser, args: list[str]) -> None:
     known = [flag(name) for name in ("agent", *_REPEATED, *_SINGLE, *_SWITCHES)]
     for name in sorted({str(arg).partition("=")[0] for arg in args} - set(known)):

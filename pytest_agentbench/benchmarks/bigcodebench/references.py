@@ -1,12 +1,9 @@
 """Using reference solutions to tell a wrong answer from a task, or a machine, that does not work."""
 
-import json
 import re
-from contextlib import suppress
 
-from ...core.cache import cache_dir, locked
+from ...core.cache import cache_dir, remembered
 from ...core.errors import InfrastructureError
-from ...core.files import write_json
 from ...core.text import digest
 from ...sandbox.runtime import Runtime
 from . import nltk_data
@@ -49,14 +46,12 @@ def reference_fault(task: CodeTask, grader: Grader, runtime: Runtime) -> str | N
     """
     conditions = digest(grader.fingerprint, GRADER_VERSION, grader.timeout)
     path = cache_dir() / "references" / conditions / f"{digest(task.calibration, task.reference, task.test)}.json"
-    with locked(path):
-        with suppress(OSError, ValueError):
-            known = json.loads(path.read_bytes())
-            if known["fault"] is None or known["invocation"] == runtime.invocation:
-                return known["fault"] and str(known["fault"])
+
+    def check() -> dict[str, str | None]:
         verdict = grader.grade_reference(task)
         if verdict.status == "fail":  # A flaky test must not excuse a wrong answer.
             verdict = grader.grade(task, task.reference)
-        fault = None if verdict.passed else verdict.reason
-        write_json(path, {"fault": fault, "invocation": runtime.invocation})
-        return fault
+        return {"fault": None if verdict.passed else verdict.reason, "invocation": runtime.invocation}
+
+    known = remembered(path, check, lambda known: known["fault"] is None or known["invocation"] == runtime.invocation)
+    return known["fault"]

@@ -1,0 +1,79 @@
+"""Keeping every pytest command, with or without an agent, from importing what is not the user's own code.
+
+That is model output in a stored run, the libraries and clones in the cache, and the files of a task. This module loads
+in ordinary suites, so it knows those folders by their marks and imports nothing of ours.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+_IN_THE_CACHE = {"clones", "snapshots", "workspaces", "venvs", "pythons", "datasets", "nltk_data"}
+
+
+class Containment:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._root = config.rootpath.resolve()
+        self._is_contained = cache(self._find_out)
+
+    def spare_initial_conftests(self) -> None:
+        """Before it collects, pytest loads the conftests of the folders that it is given, or of the current one."""
+        options = self._config.known_args_namespace
+        options.file_or_dir = self._allowed(options.file_or_dir)
+        if not options.file_or_dir and self._holds(self._config.invocation_params.dir):
+            options.noconftest = True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        """Drop such paths from the command line too, which pytest would collect without asking."""
+        self._config.args = self._allowed(self._config.args)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return self._holds(collection_path) or None
+
+    def _allowed(self, arguments: Iterable[str]) -> list[str]:
+        here = self._config.invocation_params.dir
+        return [argument for argument in arguments if not self._holds(here / str(argument).partition("::")[0])]
+
+    def _holds(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        return self._is_contained(real if os.path.isdir(real) else real.parent)
+
+    def _find_out(self, folder: Path) -> bool:
+        if folder == folder.parent:
+            return False
+        if self._is_contained(folder.parent) or _is_attempt(folder) or _is_part_of_a_task(folder):
+            return True
+        # The project itself may be where a run or the cache was put, and a workspace lies in the cache.
+        if self._root.is_relative_to(folder):
+            return False
+        return _is_run(folder) or (folder.name in _IN_THE_CACHE and _has(folder.parent, ".in-use"))
+
+
+def _is_attempt(folder: Path) -> bool:
+    return bool(re.fullmatch(r"run-\d+", folder.name)) and _has(folder, "answer.json")
+
+
+def _is_part_of_a_task(folder: Path) -> bool:
+    return folder.name in ("hidden", "files") and _has(folder.parent, "task.toml")
+
+
+def _is_run(folder: Path) -> bool:
+    """Whether a folder holds a run and none of the user's code."""
+    try:
+        manifest = json.loads((folder / "run.json").read_bytes()) if _has(folder, "run.json") else None
+    except (OSError, ValueError, RecursionError):
+        return False
+    keys = {"format", "agent", "benchmarks"}
+    return isinstance(manifest, dict) and manifest.keys() >= keys and not manifest.get("shared")
+
+
+def _has(folder: Path, name: str) -> bool:
+    return os.path.isfile(folder / name)

@@ -12,14 +12,14 @@ import pytest
 
 from .support import COUNTING_AGENT, counts, running, wait_until
 
-#: The first attempt ends. While the file ``stall`` names a phase, the second stalls there, inside a sandbox.
+#: The first attempt ends. While the variable ``STALL`` names a phase, the second stalls there, inside a sandbox.
 CONFTEST = """
 import os
 from pathlib import Path
 import pytest
 
 def stalls(phase):
-    return Path("calls").exists() and Path("stall").read_text() == phase
+    return Path("calls").exists() and os.environ.get("STALL") == phase
 
 @pytest.fixture
 def library_venv(library_venv):
@@ -49,10 +49,10 @@ VICTIMS = {
 
 @pytest.mark.parametrize("phase", ["set-up", "agent", "grading"])
 @pytest.mark.parametrize(("number", "victim"), VICTIMS.values(), ids=VICTIMS)
-def test_a_signal(project, phase, number, victim):
+def test_a_signal(project, monkeypatch, phase, number, victim):
     word = f"600.{uuid.uuid4().int % 10**9}"
     project.write("conftest.py", CONFTEST.format(word=word))
-    project.write("stall", phase)
+    monkeypatch.setenv("STALL", phase)
     options = ["--agent=my_agent", "--agentbench-limit=2", "--agentbench-results=out", *project.defaults]
     mounts = Path("/proc/self/mounts").read_text().count(str(project.path))
     # Without workers too, for one phase of each signal that the controller gets.
@@ -74,7 +74,7 @@ def test_a_signal(project, phase, number, victim):
             "To finish this run, repeat the command with --agentbench-results=out" in (project.path / "log").read_text()
         )
 
-    project.write("stall", "")
+    monkeypatch.delenv("STALL")
     if phase == "grading":  # The stored answer would stall again.
         (answer,) = [path for path in project.path.glob("out/*/*/*/answer.json") if word in path.read_text()]
         answer.write_text(answer.read_text().replace(word, "0"))

@@ -45,7 +45,7 @@ def test_it_does_not_add_to_the_benchmarks_that_options_name(project):
     [
         ([SOLVE, "assert 'median' in answer.solution"], "passed", [1.0]),
         ([SOLVE, "assert 'mean' in answer.solution"], "failed", [0.0]),
-        ([SOLVE, GRADE, "assert len(answer.solution) < 5"], "failed", [1.0]),
+        ([SOLVE, GRADE, "assert len(answer.solution) < 5"], "failed", [0.0]),
         ([SOLVE, "answer.no_such_attribute"], "error", []),
         ([SOLVE, SOLVE], "error", []),
         (["pytest.skip('not today')"], "unrun", []),

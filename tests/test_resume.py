@@ -54,7 +54,9 @@ def agent(problem, workspace):
     result.assert_outcomes(failed=9, errors=1)
     result.stdout.fnmatch_lines(["To finish this run, repeat the command with --agentbench-results=out"])
     monkeypatch.setenv("PROVIDER", "up")
-    project.run("--agent=my_agent").assert_outcomes(failed=9, passed=1)
+    result = project.run("--agent=my_agent")
+    result.assert_outcomes(failed=9, passed=1)
+    result.stdout.fnmatch_lines(["1 attempt that ended in error gets a new try."])
     assert len(project.calls()) == 11
     assert "first try" in json.dumps(project.stored("median", "tries/01/trajectory.json"))
 

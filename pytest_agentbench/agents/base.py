@@ -41,6 +41,9 @@ class Traits:
 
     #: A hash of whatever decides its answers, as far as that can be read.
     source: str | None = None
+    #: A Python agent's modules and packages, and the files and folders of its own that a program can see.
+    modules: Sequence[Path] = ()
+    shown: Sequence[Path] = ()
     #: Whether asking again can bring another answer, and so can cost money.
     varies: bool = True
     #: Whether its workspace is prepared before it is called.

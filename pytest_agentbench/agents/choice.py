@@ -51,6 +51,8 @@ def choose(spec: str, arguments: Mapping[str, str], cwd: Path) -> Choice:
     register_among(filed)
     register_among(given)
     kind = _kind_of(spec)
+    if kind == "command":
+        register_among(spec, "--agent")
     values = filed.pop("args", None) or {} if kind == "python" else {}
     if not isinstance(values, dict):
         raise InputError(f"{where}: 'args' must be a mapping of the agent's keyword arguments.")

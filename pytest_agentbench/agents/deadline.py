@@ -1,5 +1,6 @@
 """Stopping Python code that runs too long, without leaving it running in the background."""
 
+import _thread
 import gc
 import signal
 import sys
@@ -28,38 +29,44 @@ def deadline(seconds: float) -> Iterator[None]:
 
     Only the main thread can be interrupted; in another, the block runs to its end.
     """
-    started, done = time.monotonic(), threading.Event()
-    main = threading.main_thread()
+    started, main = time.monotonic(), threading.main_thread()
     interruptible = threading.current_thread() is main
     inherited = _running()  # An earlier attempt may have left a thread waiting.
     stuck_in: list[str] = []
+    # A bare lock and a bare thread. An exception from a signal can leave an Event, or a Thread that is starting,
+    # locked for good, and Ctrl-C may come at any moment.
+    working, signalling = threading.Lock(), threading.Lock()
+    over = False
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        if not done.is_set():
+        if not over:
             raise DeadlinePassed(stuck_in)
 
     def watch() -> None:
         assert main.ident
-        if done.wait(seconds / 2):
+        if working.acquire(timeout=seconds / 2):
             return
         at_half_time = (_running() | _awaiting()) - inherited
-        if done.wait(seconds / 2):
+        if working.acquire(timeout=seconds / 2):
             return
         stuck_in.extend(each.f_globals.get("__name__", "") for each in at_half_time & (_running() | _awaiting()))
-        while interruptible and not done.is_set():
-            signal.pthread_kill(main.ident, _SIGNAL)
-            done.wait(_REPEAT_SECONDS)
+        while interruptible:
+            with signalling:
+                if over:
+                    return
+                signal.pthread_kill(main.ident, _SIGNAL)
+            working.acquire(timeout=_REPEAT_SECONDS)
 
     previous = signal.signal(_SIGNAL, interrupt) if interruptible else None
-    watcher = threading.Thread(target=watch, daemon=True)
     try:
-        watcher.start()
-        yield
+        with working:
+            _thread.start_new_thread(watch, ())
+            yield
     finally:
-        done.set()
-        watcher.join()
+        over = True
         if interruptible:
-            signal.signal(_SIGNAL, previous)
+            with signalling:  # The signal would kill the process once its handler is gone.
+                signal.signal(_SIGNAL, previous)
     if time.monotonic() - started > seconds:
         raise DeadlinePassed(stuck_in)
 

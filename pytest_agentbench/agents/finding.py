@@ -86,7 +86,9 @@ def _load_file(spec: str, candidates: list[Path]) -> ModuleType:
 def _importing(spec: str) -> Iterator[None]:
     try:
         yield
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Also an exit, or a skip of pytest's.
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)

@@ -20,7 +20,7 @@ def command_agent(choice: Choice, root: Path) -> CommandAgent:
     """Programs, their scripts and what ``mounts`` names are the host's. Every other path is the workspace's."""
     settings, text = choice.settings, choice.spec.removeprefix("cmd:").strip()
     installation = _installation(choice, root)
-    declared = [(choice.base / Path(name).expanduser()).resolve() for name in settings.mounts]
+    declared = _declared(choice)
     programs: list[str] = []
 
     def locate(word: str, role: Role, program: str) -> str | None:
@@ -53,7 +53,9 @@ def command_agent(choice: Choice, root: Path) -> CommandAgent:
     source = digest(text, settings.decisive(), source_hash(own))
     endpoint = settings.endpoint(settings.model) if settings.model else None
     env = {"PYTHONPATH": os.pathsep.join(installation.python_path)} if installation.python_path else {}
-    return CommandAgent(lambda url: Invocation(command, env), installation, endpoint, settings, source)
+    agent = CommandAgent(lambda url: Invocation(command, env), installation, endpoint, settings, source)
+    agent.shown = [*_declared(choice), *filter(Path.is_dir, installation.sources)]
+    return agent
 
 
 def preset_agent(choice: Choice, root: Path) -> CommandAgent:
@@ -76,9 +78,15 @@ def preset_agent(choice: Choice, root: Path) -> CommandAgent:
     # A new version of the program is another agent.
     manifests = [file for folder in program.parents[:2] if (file := folder / "package.json").is_file()]
     source = digest(choice.spec, settings.decisive(), program.stat().st_size, source_hash(manifests))
-    return CommandAgent(
+    agent = CommandAgent(
         lambda url: preset.invoke(str(program), endpoint, url, settings), installation, endpoint, settings, source
     )
+    agent.shown = _declared(choice)
+    return agent
+
+
+def _declared(choice: Choice) -> list[Path]:
+    return [(choice.base / Path(name).expanduser()).resolve() for name in choice.settings.mounts]
 
 
 def _installation(choice: Choice, root: Path) -> Installation:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..core.attempt import Answer
 from ..core.errors import InputError, OverLimit, Unrun, suggest
+from ..core.reads import WATCH
 from ..core.text import digest
 from .base import Agent, Request
 from .choice import Choice
@@ -28,6 +29,7 @@ _GRACE_SECONDS = 1
 class PythonAgent(Agent):
     def __init__(self, function: Callable[..., Any], choice: Choice, files: Sequence[Path] = ()) -> None:
         self.source = python_source(choice, files)
+        self.modules = files
         self.cost_limit = choice.settings.cost_limit
         self._function = function
         self._arguments = _bind(function, choice)
@@ -46,7 +48,7 @@ class PythonAgent(Agent):
 
         if request.handle:
             request.handle.recorder = recorder
-        with deadline(request.timeout):
+        with deadline(request.timeout), WATCH.agent_running(__name__):
             returned = self._function(request.problem, request.workspace, **self._arguments)
             if inspect.isawaitable(returned):
                 returned = _wait_for(returned, request.timeout + _GRACE_SECONDS, stopped)

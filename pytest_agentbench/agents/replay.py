@@ -42,7 +42,7 @@ class Replay(Agent):
         answer = self._answers.get(Slot(request.benchmark.name, request.task.id, request.number))
         if answer is None:
             raise Unrun("the replay has no answer for this attempt")
-        return answer
+        return answer._restored()
 
 
 def _from_run(run: StoredRun, benchmarks: Sequence[Benchmark]) -> dict[Slot, Answer]:
@@ -76,7 +76,8 @@ def _numbered(stored: Mapping[str, Mapping[str, Sequence[Answer]]]) -> dict[Slot
 def _content_hash(path: Path, answers: dict[Slot, Answer]) -> str:
     """The same whichever benchmarks are selected, and as the replayed run gains answers."""
     if holds_run(path):
-        return digest(StoredRun(path).manifest.agent)
+        agent = StoredRun(path).manifest.agent
+        return digest({key: agent[key] for key in ("spec", "args", "source")})
     if path.is_dir():  # It may also hold gigabytes of logs, and files that a scorer rewrites.
         return digest(sorted({(slot.task, slot.number, answer.solution) for slot, answer in answers.items()}))
     return source_hash([path])

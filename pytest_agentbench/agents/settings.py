@@ -12,13 +12,12 @@ from ..core.secrets import is_secret_name
 from ..models.endpoint import Endpoint, find_endpoint
 from ..models.model import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Model
 from ..models.prices import Pricing
+from ..results.agent_record import CIRCUMSTANCES
 
 #: Those that every agent takes, and those of one that the harness connects to a model.
 COMMON = ["pricing", "cost_limit", "timeout_seconds"]
 CONNECTED = [*COMMON, "api", "base_url", "api_key_env", "request_timeout", "max_retries"]
 _RESERVED = {"model", "messages", "input", "tools", "stream"}
-# A run may be resumed with other values of these.
-_CIRCUMSTANCES = {"pricing", "base_url", "api_key_env", "request_timeout", "max_retries", "timeout_seconds"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class AgentSettings:
         """Those that were set, and can change an answer."""
         defaults = asdict(AgentSettings())
         return {
-            key: value for key, value in asdict(self).items() if key not in _CIRCUMSTANCES and value != defaults[key]
+            key: value for key, value in asdict(self).items() if key not in CIRCUMSTANCES and value != defaults[key]
         }
 
 

@@ -17,11 +17,15 @@ def source_hash(paths: Iterable[Path]) -> str:
     """Over the content of files, and of folders' Python files. Where they lie does not count."""
     hashes = set()
     for path in paths:
-        for file in _modules_in(path) if path.is_dir() else [path]:
-            if file.is_file():
-                content = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-                hashes.add((file.relative_to(path).as_posix(), content))
+        for file in python_files(path):
+            content = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+            hashes.add((file.relative_to(path).as_posix(), content))
     return digest(sorted(hashes))
+
+
+def python_files(path: Path) -> list[Path]:
+    """List a folder's modules. A file stands for itself."""
+    return [file for file in (_modules_in(path) if path.is_dir() else [path]) if file.is_file()]
 
 
 def _modules_in(folder: Path) -> Iterator[Path]:

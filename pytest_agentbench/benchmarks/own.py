@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -68,8 +68,9 @@ class Own(Benchmark):
         if not self._tasks:
             title = f"The benchmark {self._kind.__qualname__}"
             try:
-                self._theirs = _instance(self._kind, self.path)
-                found = list(self._theirs.tasks())
+                with self._calling("tasks"):
+                    self._theirs = _instance(self._kind, self.path)
+                    found = list(self._theirs.tasks())
             except (InputError, InfrastructureError):
                 raise
             except Exception as error:
@@ -83,7 +84,8 @@ class Own(Benchmark):
 
     def prepare(self, task: Task, workspace: Workspace) -> None:
         try:
-            self._theirs.prepare(task, workspace)
+            with self._calling("prepare"):
+                self._theirs.prepare(task, workspace)
         except AssertionError as error:  # During grading, it would pass for a wrong answer.
             raise InfrastructureError(f"{self.name}: prepare() failed: {error}") from error
 
@@ -107,25 +109,35 @@ class Own(Benchmark):
             return Answer(str(returned), str(returned), _details={UNEXTRACTED: True})
 
     def extract(self, task: Task, reply: str) -> str | None:
-        return self._text("extract", self._theirs.extract(task, reply)) if reply.strip() else None
+        with self._calling("extract"):
+            return self._text("extract", self._theirs.extract(task, reply)) if reply.strip() else None
 
     def reference(self, task: Task) -> str | None:
-        reference = self._theirs.reference(task)
+        with self._calling("reference"):
+            reference = self._theirs.reference(task)
         return self._text("reference", reference.solution if isinstance(reference, Answer) else reference)
 
     def grade(self, task: Task, solution: str, workspace: Workspace) -> float:
-        try:
+        with self._calling("grade"):
             return self._theirs.grade(task, solution, workspace)
-        except BaseException as error:
-            if not isinstance(error, Exception) and type(error).__name__ == "Failed":  # pytest.fail, pytest.raises
-                raise AssertionError(str(error)) from None
-            raise
 
     def grading(self, timeout: float | None) -> dict[str, Any]:
         names = [name for name in ("prepare", "extract", "grade") if getattr(self._kind, name) != vars(Benchmark)[name]]
         sources = digest([source_digest(getattr(self._theirs, name)) for name in names], float(self.passing_score))
         limit = {"timeout": timeout} if timeout else {}
         return {"grader": f"{self.version} {sources}", "libraries": digest(list(self.requirements)), **limit}
+
+    @contextmanager
+    def _calling(self, method: str) -> Iterator[None]:
+        """Turn pytest's outcomes and an exit into ordinary exceptions. They would pass every ``except Exception``."""
+        try:
+            yield
+        except (Exception, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            if type(error).__name__ == "Failed":  # From pytest.fail or pytest.raises.
+                raise AssertionError(str(error)) from None
+            raise InfrastructureError(f"{self.name}: {method}() raised {type(error).__name__}: {error}") from error
 
     def _text(self, method: str, value: object) -> str | None:
         if not isinstance(value, str | None):

@@ -1,9 +1,10 @@
 """What an attempt at a task produces: an answer, a grade and a status."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
+from .secrets import conceal, redact, restore
 from .usage import Usage
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Answer:
     failure: str | None = None
     # The benchmark's own record of it, such as a conversation, as JSON data. It is stored with the answer.
     _details: dict[str, Any] = field(default_factory=dict, repr=False)
+    # What was hidden in a stored answer.
+    _secrets: list[Any] = field(default_factory=list, repr=False)
     # Reads the trajectory that was stored with it, if it is replayed.
     _trajectory: Callable[[], dict[str, Any] | None] = field(default=lambda: None, repr=False, compare=False)
     # How an assertion, which is handed only the answer, reports to the attempt.
@@ -50,11 +53,22 @@ class Answer:
     _context: "Context | None" = field(default=None, repr=False, compare=False)
 
     def _to_json(self) -> dict[str, Any]:
-        return {"text": self.text, "solution": self.solution, "failure": self.failure, "details": self._details}
+        data = {"text": self.text, "solution": self.solution, "failure": self.failure, "details": self._details}
+        return {**data, "secrets": self._secrets} if self._secrets else data
+
+    def _concealed(self, public: Callable[[str], bool]) -> "Answer":
+        (text, solution, details), marks = conceal((self.text, self.solution, self._details), public)
+        return Answer(text, solution, redact(self.failure), details, marks)
+
+    def _restored(self) -> "Answer":
+        if self.failure or not self._secrets:
+            return self
+        text, solution, details = restore((self.text, self.solution, self._details), self._secrets)
+        return replace(self, text=text, solution=solution, _details=details, _secrets=[])
 
     @classmethod
     def _from_json(cls, data: dict[str, Any]) -> "Answer":
-        return cls(data["text"], data["solution"], data["failure"], data["details"])
+        return cls(data["text"], data["solution"], data["failure"], data["details"], data.get("secrets", []))
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,16 @@ class Attempt:
     def final(self) -> bool:
         """Whether a resumed run keeps this attempt rather than running it again."""
         return self.status not in ("error", "unrun")
+
+    @property
+    def overruled(self) -> bool:
+        """Whether the user's own test failed it after grading, so that its grade counts for nothing."""
+        return bool(self.grade and self.score is not None and self.score < self.grade.score)
+
+    def counted(self) -> "Attempt":
+        """Turn an excluded attempt into the failure that it is, given that its task is in the score."""
+        explanation = f"failed, and counted because another attempt at the task counts\n\n{self.explanation}"
+        return replace(self, status="failed", score=self.grade.score if self.grade else 0.0, explanation=explanation)
 
     def to_json(self) -> dict[str, Any]:
         data = {**self.slot._asdict(), **vars(self), "cost": self.cost}

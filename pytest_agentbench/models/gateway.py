@@ -76,7 +76,7 @@ class Gateway:
     def _pass_on(self, upstream: Upstream, exchange: Exchange, target: str, body: Json, style: Style) -> None:
         try:
             with upstream.post(target, _headers(exchange), body) as response:
-                exchange.reply(200, b"".join(whole_lines(response)))
+                exchange.reply(200, b"".join(whole_lines(response, upstream.endpoint.key)))
         except Failure as failure:
             exchange.refuse(failure.status or 502, "api_error", str(failure))
 
@@ -86,7 +86,8 @@ class Gateway:
                 if self.tunnel.is_open:  # The program may have ended while this waited.
                     with upstream.post(target, _headers(exchange), body) as response:
                         streamed = "event-stream" in response.headers.get("content-type", "")
-                        (self._stream if streamed else self._whole)(exchange, whole_lines(response), body, style)
+                        lines = whole_lines(response, upstream.endpoint.key)
+                        (self._stream if streamed else self._whole)(exchange, lines, body, style)
 
         try:
             with_retries(request, upstream.endpoint, self._meter, upstream.retries)

@@ -26,7 +26,9 @@ class Meter:
         self.usage = Usage()
         #: What ended the try. It is remembered, because an agent may catch it and go on to answer badly.
         self.stopped: BaseException | None = None
-        #: A cap on this try alone. Unlike the user's caps, it lets a call of unknown price pass.
+        #: The models that the agent has called in this try.
+        self.models: set[str] = set()
+        #: A cap on this try alone.
         self._cost_limit: float | None = None
         self._accounts = accounts
         self._capped = run_capped or attempt_cap is not None
@@ -45,7 +47,12 @@ class Meter:
     def exhausted(self) -> bool:
         return self._attempt_cap is not None and self._spent >= self._attempt_cap
 
+    def carry_over(self, paid: Usage) -> None:
+        """Count what earlier commands spent on the attempt against its cap."""
+        self._spent += paid.cost or 0
+
     def begin_try(self, cost_limit: float | None) -> None:
+        self.models = set()
         self.stopped, self._cost_limit, self._spent_before_try, self._lost = None, cost_limit, self._spent, 0.0
 
     @contextmanager
@@ -69,9 +76,10 @@ class Meter:
         if call.role == AGENT:
             with self._lock:
                 self.usage += call.usage
+                self.models.add(call.model)
                 self._spent = round(self._spent + (call.usage.cost or 0), 10)
         overdrawn: str | None = self._ask("charge", role=call.role, model=call.model, usage=asdict(call.usage))
-        if call.usage.cost is None and self._capped:
+        if call.usage.cost is None and (self._capped or (self._cost_limit and call.role == AGENT)):
             # The reply is paid for, so it is kept. The next call is refused.
             unknown = f"The cost of a call of {call.model} is unknown, so no cap can hold. {HOW_TO_PRICE}"
             self._ask("halt", message=unknown)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..core.secrets import redact
+from ..core.secrets import without_key
 from .endpoint import Endpoint
 from .retrying import Failure
 from .styles.base import Json
@@ -58,15 +58,18 @@ class Upstream:
         return httpx2.Client(timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, 30)))
 
 
-def whole_lines(response: "httpx2.Response") -> Iterator[bytes]:
-    """The body as it arrives, cut only at the ends of lines, so that a quoted key can be taken out."""
+def whole_lines(response: "httpx2.Response", key: str) -> Iterator[bytes]:
+    """The body as it arrives, cut only at the ends of lines, so that the key can be taken out if it is quoted.
+
+    Nothing else is hidden, since the reply may be the program's answer.
+    """
     rest = b""
     for chunk in response.iter_bytes():
         lines, newline, rest = (rest + chunk).rpartition(b"\n")
         if newline:
-            yield _redacted(lines + newline)
+            yield _without(key, lines + newline)
     if rest:
-        yield _redacted(rest)
+        yield _without(key, rest)
 
 
 def events_in(lines: bytes) -> Iterator[Json]:
@@ -76,5 +79,5 @@ def events_in(lines: bytes) -> Iterator[Json]:
                 yield event
 
 
-def _redacted(data: bytes) -> bytes:
-    return redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+def _without(key: str, data: bytes) -> bytes:
+    return without_key(data.decode(errors="surrogateescape"), key).encode(errors="surrogateescape")

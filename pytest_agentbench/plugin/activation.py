@@ -6,11 +6,16 @@ import pytest
 
 from ..benchmarks import register
 from ..core.errors import InputError
+from ..core.interruption import Interruption
+from ..core.reads import WATCH
+from ..core.secrets import redact
 from ..results.baseline import read_baseline
 from .collection import Collection
 from .controller import Controller
+from .ending import Ending
 from .link import Link
 from .presentation import describe
+from .redaction import Redaction
 from .settings import read_settings
 from .worker import Worker
 
@@ -22,7 +27,7 @@ def activate(config: pytest.Config) -> None:
         # Without xdist, one process is both controller and worker.
         controller = None if hasattr(config, "workerinput") else Controller(config, settings)
     except InputError as error:
-        raise pytest.UsageError(str(error)) from None
+        raise pytest.UsageError(redact(str(error))) from None
     plugins = config.pluginmanager
 
     if controller is None:
@@ -40,15 +45,20 @@ def activate(config: pytest.Config) -> None:
         if config.getoption("maxschedchunk", 1) is None:
             config.option.maxschedchunk = 1
 
+    if not (settings.choice and settings.choice.kind == "python"):
+        WATCH.stop()
+    interruption = Interruption()
+    plugins.register(Ending(interruption, controller), "agentbench-ending")
+    plugins.register(Redaction(), "agentbench-redaction")
     collection = Collection(config, settings, link)
     plugins.register(collection, "agentbench-collection")
-    plugins.register(Worker(config, settings, link, collection), "agentbench-worker")
+    plugins.register(Worker(config, settings, link, collection, interruption), "agentbench-worker")
 
 
 def _register_own_benchmarks(config: pytest.Config) -> None:
     try:
         returned = config.hook.pytest_agentbench_benchmarks()
         register(kind for each in returned for kind in (each if isinstance(each, Iterable) else [each]))
-    except Exception as error:
+    except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
         raise pytest.UsageError(f"pytest_agentbench_benchmarks failed. Fix this first: {describe(error)}") from None
     config.add_cleanup(lambda: register([]))

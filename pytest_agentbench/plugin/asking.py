@@ -10,7 +10,6 @@ from ..agents.blame import outside_fault, starved
 from ..agents.deadline import DeadlinePassed
 from ..core.attempt import FLAGGED, Answer
 from ..core.errors import InfrastructureError, OverLimit, Unrun
-from ..core.secrets import redact
 from .presentation import describe
 
 _SHOWN_LEAKS = 5
@@ -38,14 +37,13 @@ def ask(agent: Agent, request: Request) -> Try:
         evidence = "\n".join(f"  {leak['scope']}: {leak['snippet']}" for leak in leaks[:_SHOWN_LEAKS])
         failure = f"{FLAGGED}: the trajectory names {leaks[0]['match']!r}, which the agent was not told\n\n{evidence}"
     details = answer._details | request.benchmark.kept_of(request.task)
-    # The solution goes to a sandbox next.
-    return Try(Answer(redact(answer.text), redact(answer.solution), failure, details), raised, trajectory, leaks)
+    return Try(Answer(answer.text, answer.solution, failure, details), raised, trajectory, leaks)
 
 
 def _answer(agent: Agent, request: Request) -> tuple[Answer, BaseException | None]:
     try:
         answer = agent.answer(request)
-    except (KeyboardInterrupt, pytest.exit.Exception):
+    except pytest.exit.Exception:
         raise
     except DeadlinePassed as error:
         return Answer(failure=f"the agent timed out after {request.timeout:g} s"), error
@@ -59,6 +57,8 @@ def _answer(agent: Agent, request: Request) -> tuple[Answer, BaseException | Non
 
 
 def _not_the_agents_fault(raised: BaseException | None, request: Request) -> BaseException | None:
+    if isinstance(raised, KeyboardInterrupt):
+        return raised
     if isinstance(request.meter.stopped, Unrun | InfrastructureError):
         return request.meter.stopped
     if isinstance(raised, Unrun):

@@ -4,16 +4,19 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import pytest
 
 from ..agents.base import Agent, Request, Traits
+from ..agents.inputs import AgentInputs
 from ..core.agent import BenchAgent
 from ..core.attempt import Answer, Attempt, Grade, Status
 from ..core.benchmark import Context
 from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
+from ..core.interruption import Interruption
+from ..core.secrets import redact
 from ..core.task import Task
 from ..core.transcript import Transcript
 from ..core.usage import Usage
@@ -21,7 +24,7 @@ from ..core.workspace import Workspace
 from ..models.meter import Meter
 from ..sandbox.runtime import Runtime
 from ..sandbox.workspace import WorkspaceHandle
-from .asking import ask
+from .asking import Try, ask
 from .conversing import Conversing
 from .link import Link
 from .planned import Planned
@@ -51,6 +54,8 @@ class RunningAttempt:
         agent: Callable[[pytest.FixtureRequest], Agent],
         settings: Settings,
         traits: Traits,
+        inputs: AgentInputs,
+        interruption: Interruption,
     ) -> None:
         self.planned = planned
         self.answer: Answer | None = None
@@ -61,6 +66,9 @@ class RunningAttempt:
         self._agent = agent
         self._settings = settings
         self._traits = traits
+        self._inputs = inputs
+        self._signals = interruption
+        self.failed_subtest: BaseException | None = None
         self._meter = Meter(self._accounts, run_capped=bool(settings.budget), attempt_cap=settings.attempt_budget)
         self._paid_before = Usage()
         self._retries = 0
@@ -77,6 +85,9 @@ class RunningAttempt:
         self.ended = stored["attempt"] and Attempt.from_json(stored["attempt"])
         self.answer = stored["answer"] and Answer._from_json(stored["answer"])
         self._paid_before = Usage(**stored["usage"])
+        self._meter.carry_over(self._paid_before)
+        if self.answer and not self.ended:
+            self.answer = self.answer._restored()
         if stored["no_more_calls"] and self._traits.varies and not (self.ended or self.answer):
             self.ended = stored["error"] and Attempt.from_json(stored["error"])  # It cannot be tried again.
             pytest.skip(stored["no_more_calls"])
@@ -106,13 +117,16 @@ class RunningAttempt:
     def end(self, error: BaseException | None, *, in_setup: bool) -> Attempt:
         """Settle the status, given what the test or its fixtures raised, and store it."""
         if self.ended is None:
+            self._signals.check()
             try:
-                self.ended = self._judge(error, in_setup)
+                self.ended = self._judge(error or self.failed_subtest, in_setup)
             except Exception as fault:
                 self.ended = self._outcome("error", describe(fault))
+            self._signals.check()
             try:
-                files = self.planned.benchmark.attempt_files(self.ended)
-                self._store("save_attempt", attempt=self.ended.to_json(), files=files)
+                files = redact(self.planned.benchmark.attempt_files(self.ended))
+                if self._store("save_attempt", attempt=self.ended.to_json(), files=files):
+                    self.ended = self.ended.counted()
             except InfrastructureError as fault:
                 self.ended = self._outcome("error", describe(fault))
         return self.ended
@@ -151,7 +165,18 @@ class RunningAttempt:
             benchmark, planned.task, problem, planned.number, workspace, handle, timeout, meter, transcript
         )
         started = time.monotonic()
-        result = ask(Conversing(agent, self._context()) if agent.varies else agent, request)
+        if not agent.varies:
+            result = ask(agent, request)
+        elif meter.exhausted:
+            spent = Answer(failure="the agent spent its budget for an attempt before the run was resumed")
+            result = Try(spent, None, transcript.trajectory(), [])
+        else:
+            result = ask(Conversing(agent, self._context()), request)
+        if self._signals.happened:
+            result = dataclasses.replace(result, answer=None, raised=KeyboardInterrupt())
+        if (refusal := self._note_findings(result)) and not self._signals.happened:
+            self._session.shouldstop = "the agent has changed"
+            result = dataclasses.replace(result, answer=None, raised=Unrun(refusal))
         if isinstance(result.raised, Unrun) and not agent.varies:
             raise result.raised
         may_retry = agent.varies and self._retries < planned.rules.retries and not meter.exhausted
@@ -159,20 +184,38 @@ class RunningAttempt:
         self._store(
             "save_try",
             slot=planned.slot,
-            answer=result.answer._to_json() if result.answer else None,
-            trajectory=result.trajectory,
+            answer=result.answer._concealed(self._is_public)._to_json() if result.answer else None,
+            trajectory=redact(result.trajectory),
             answer_file=planned.benchmark.answer_file,
-            leaks=result.leaks,
+            leaks=redact(result.leaks),
             discard=discard,
             costly=bool(meter.usage.calls) or time.monotonic() - started > _WORTH_A_SYNC,
         )
         if result.answer is None:
             assert result.raised
-            if isinstance(result.raised, Unrun):
+            if isinstance(result.raised, Unrun | KeyboardInterrupt):
                 raise result.raised
             raise InfrastructureError(describe(result.raised)) from result.raised
         self._retries += discard
         return None if discard else result.answer, result.raised
+
+    def _note_findings(self, result: Try) -> str | None:
+        """Tell the controller what a Python agent read and called. It objects if that is another agent's doing."""
+        inputs, models = self._inputs.news(), sorted(self._meter.models) if self._traits.modules else []
+        if not (inputs or models):
+            return None
+        answered = bool(result.answer and not result.answer.failure)
+        refusal: str | None = self._store("note_findings", inputs=inputs, models=models, answered=answered)
+        return refusal
+
+    def _is_public(self, value: str) -> bool:
+        """Whether the task itself holds a text that looks like a secret. A right answer may need it."""
+        task, reference = self.planned.task, None
+        with suppress(Exception):
+            reference = self.planned.benchmark.reference(task)
+        return value in task.prompt or value in (
+            reference.solution if isinstance(reference, Answer) else reference or ""
+        )
 
     def _context(self) -> Context:
         return Context(self.planned.benchmark, self._runtime, self._meter, self._handle)
@@ -184,16 +227,24 @@ class RunningAttempt:
         error = self._interruption or error
         if self._asked and self.answer and self.answer.failure:
             error = AttemptFailed(self.answer.failure)
-        if error is None:
-            return self._outcome("passed", score=self._grade.score if self._grade else 1.0)
         if isinstance(error, Unrun | pytest.skip.Exception):
             return self._outcome("unrun", str(error))
-        if in_setup or not isinstance(error, AssertionError | pytest.fail.Exception):
+        if error and (in_setup or not isinstance(error, AssertionError | pytest.fail.Exception)):
             return self._outcome("error", describe(error))
-        benchmark, task = self.planned.benchmark, self.planned.task
-        if isinstance(error, AttemptFailed) and (fault := benchmark.reference_fault(task, self._runtime)):
-            return self._outcome("excluded", f"the reference solution fails here too: {fault}\n\n{error}")
-        return self._outcome("failed", describe(error), score=self._grade.score if self._grade else 0.0)
+        if not self._asked:
+            mistake = "The test never called bench_agent.solve(bench_task, workspace), so it says nothing of the agent."
+            return self._outcome("error", f"{mistake}\n\n{describe(error)}" if error else mistake)
+        if error is None:
+            return self._outcome("passed", score=self._grade.score if self._grade else 1.0)
+        if not isinstance(error, AttemptFailed):  # The test's own check overrules any grade.
+            return self._outcome("failed", describe(error), score=0.0)
+        explanation = describe(error)
+        try:
+            if fault := self.planned.benchmark.reference_fault(self.planned.task, self._runtime):
+                return self._outcome("excluded", f"the reference solution fails here too: {fault}\n\n{error}")
+        except Exception as trouble:  # Only failures come here, so an error would take only failures out of the score.
+            explanation += f"\n\nThe reference solution could not be checked: {describe(trouble)}"
+        return self._outcome("failed", explanation, score=self._grade.score if self._grade else 0.0)
 
     def _outcome(self, status: Status, explanation: str = "", score: float | None = None) -> Attempt:
         seconds = round(time.monotonic() - self._started, 3)
@@ -201,8 +252,9 @@ class RunningAttempt:
         paid = usage if usage.calls else None
         answered = bool(self.answer and not self.answer.failure) or not self._asked
         facets = self.planned.benchmark.facets(self.planned.task)
+        grade = self._grade and Grade(self._grade.score, redact(self._grade.details))
         return Attempt(
-            self.planned.slot, status, score, explanation, self._grade, seconds, paid, self._retries, answered, facets
+            self.planned.slot, status, score, redact(explanation), grade, seconds, paid, self._retries, answered, facets
         )
 
     def _accounts(self, method: str, **arguments: object) -> Any:

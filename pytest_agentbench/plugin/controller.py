@@ -1,7 +1,5 @@
 """The hooks of the process that the user started: it owns the stored run and the terminal."""
 
-import signal
-import threading
 from collections.abc import Generator
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -26,6 +24,8 @@ from .gating import Gate, rerun_command
 from .options import repeatable
 from .presentation import properties, tolerate
 from .settings import Settings
+
+_RECOUNTED = "These attempts were shown as excluded. They count as failed, since a later attempt at the task counts:"
 
 
 class Controller:
@@ -68,12 +68,6 @@ class Controller:
     def slot_of(self, node_id: str) -> Slot | None:
         return self._desk.slots.get(node_id)
 
-    def pytest_sessionstart(self) -> None:
-        """A cancelled CI job ends as Ctrl-C does: with a summary, and the way to resume."""
-        if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-            self._config.add_cleanup(_restore_termination)
-
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         channel = node.gateway.newchannel()
@@ -98,6 +92,10 @@ class Controller:
             lines.append(
                 f"Resuming {self._shown(run.folder)}, which has {count(len(run.kept), 'selected attempt')} finished."
             )
+            if errors := self._desk.errors_to_retry:
+                lines.append(
+                    f"{count(errors, 'attempt')} that ended in error {'gets' if errors == 1 else 'get'} a new try."
+                )
         elif run:
             lines.append(f"Storing the run in {self._shown(run.folder)}")
         return lines
@@ -144,6 +142,11 @@ class Controller:
         if self._settings.dry or self._desk.refusal:
             return result
         self._checks = self._gate.conclude(self.summary() or {"benchmarks": {}})
+        if self._desk.recounted and not self._settings.tolerant:
+            self._checks["excluded"] = (
+                False,
+                [_RECOUNTED, *(f"  {self._desk.name_of(each)}" for each in self._desk.recounted)],
+            )
         for name, (passed, lines) in self._checks.items():
             log_check(session, name, passed, lines)
         if not session.testsfailed and (fault := self._fault()):
@@ -222,7 +225,3 @@ class Controller:
     def _shown(self, path: Path) -> str:
         here = self._config.invocation_params.dir
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
-
-
-def _restore_termination() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)

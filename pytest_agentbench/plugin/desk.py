@@ -10,11 +10,13 @@ from typing import Any
 
 from ..core.attempt import Answer, Attempt, Slot
 from ..core.errors import InputError
+from ..core.secrets import redact
 from ..core.usage import AGENT, Call, Usage, total
 from ..models.budget import Budget
 from ..results import durations
+from ..results.agent_record import other_model
 from ..results.manifest import Manifest
-from ..results.store import RunWriter
+from ..results.store import RunWriter, StoredRun, holds_run
 from .gating import Gate
 from .progress import ProgressLine
 from .settings import Settings
@@ -32,6 +34,10 @@ class Desk:
         self.slots: dict[str, Slot] = {}
         #: How long each task took in this command, by benchmark.
         self.seconds: dict[str, dict[str, float]] = {}
+        self.errors_to_retry = 0
+        #: The attempts that were reported as excluded before their task came to count.
+        self.recounted: list[Slot] = []
+        self._excluded: dict[tuple[str, str], list[Slot]] = {}
         self._settings = settings
         self._gate = gate
         self._progress: ProgressLine | None = None
@@ -52,13 +58,21 @@ class Desk:
                 self._show(line)
 
     def refuse(self, message: str) -> None:
-        self.refusal = self.refusal or message
+        self.refusal = self.refusal or redact(message)
 
     def slow_tasks(self, benchmarks: list[str]) -> dict[str, dict[str, float]]:
         """The same for every worker, whatever another run writes meanwhile, as they must agree on the order."""
         for name in set(benchmarks) - set(self._slow):
             self._slow.setdefault(name, durations.slow_tasks(name))
         return {name: self._slow[name] for name in benchmarks}
+
+    def recorded_inputs(self) -> list[str]:
+        """Name what the agent read in the run that is about to be resumed."""
+        folder = self._settings.results
+        return list(StoredRun(folder).manifest.agent.get("inputs", ())) if folder and holds_run(folder) else []
+
+    def name_of(self, slot: Slot) -> str:
+        return next((node_id for node_id, each in self.slots.items() if each == slot), slot.task)
 
     def preview(self, planned: dict[str, Any], notes: list[str]) -> None:
         """For a command that will run no attempt."""
@@ -75,6 +89,8 @@ class Desk:
                 self.budget.charge(run.paid)
                 self.run, self._progress = run, ProgressLine(self._settings.progress, self.budget, len(slots), run.kept)
                 self.slots = {node: Slot(*slot) for node, slot in slots.items()}
+                stored = map(run.attempt, self.slots.values()) if run.resumed and self.budget.refusal is None else ()
+                self.errors_to_retry = sum(bool(each and each.status == "error") for each in stored)
                 self.header = header + (self._gate.forecast(planned) if self._settings.tolerant else [])
                 self.budget.halted = self._gate.doomed(planned, described)
             elif differences := self.run.manifest.differences(described):
@@ -86,6 +102,8 @@ class Desk:
         if self.refusal:
             raise InputError(self.refusal)
         attempt, answer = self.run.attempt(Slot(*slot)), self.run.answer(Slot(*slot))
+        if attempt and attempt.status == "excluded":
+            self._excluded.setdefault(attempt.slot[:2], []).append(attempt.slot)
         if answer:
             self.run.restore_solution(Slot(*slot), answer, answer_file)
         return {
@@ -97,17 +115,36 @@ class Desk:
             "no_more_calls": self.budget.refusal,
         }
 
+    def note_findings(self, inputs: dict[str, str | None], models: list[str], answered: bool) -> str | None:
+        """Record what a try showed of the agent. If that makes it another agent, refuse the run, and say why."""
+        assert self.run
+        if change := other_model(self.run.earlier_models, models):
+            self.refuse(
+                f"The run in {self.run.folder} cannot be resumed, because {change}. "
+                "Undo the change, or choose another --agentbench-results."
+            )
+            return self.refusal
+        with self._lock:
+            self.run.note_findings({"inputs": inputs, "models": [models] if answered else []})
+        return None
+
     def save_try(self, slot: list[Any], answer: dict[str, Any] | None, **rest: Any) -> None:
         assert self.run
         self.run.save_try(Slot(*slot), Answer._from_json(answer) if answer else None, **rest)
 
-    def save_attempt(self, attempt: dict[str, Any], files: dict[str, Any]) -> None:
+    def save_attempt(self, attempt: dict[str, Any], files: dict[str, Any]) -> bool:
+        """Store how an attempt ended. Return whether it was to be excluded, but counts."""
         assert self.run
-        ended = Attempt.from_json(attempt)
-        self.run.save_attempt(ended, files)
+        with self._lock:
+            ended = self.run.save_attempt(Attempt.from_json(attempt), files)
+            if ended.status == "excluded":
+                self._excluded.setdefault(ended.slot[:2], []).append(ended.slot)
+            elif ended.score is not None:
+                self.recounted += filter(self.run.recount, self._excluded.pop(ended.slot[:2], []))
         if ended.final:
             self.seconds.setdefault(ended.slot.benchmark, {})[ended.slot.task] = ended.seconds
         self._report_progress(ended)
+        return bool(ended.status != attempt["status"])
 
     # For a worker's ``Meter``.
 
@@ -130,7 +167,7 @@ class Desk:
         self._report_progress()
 
     def halt(self, message: str) -> None:
-        self.budget.halted = self.budget.halted or message
+        self.budget.halted = self.budget.halted or redact(message)
 
     def _report_progress(self, ended: Attempt | None = None) -> None:
         assert self._progress

@@ -9,6 +9,7 @@ import pytest
 
 from ..core.secrets import is_secret_name
 from ..core.text import count, digest, source_digest
+from ..results.agent_record import CIRCUMSTANCES, recorded_argument, recorded_spec
 from ..results.manifest import BenchmarkPlan, Manifest
 from .planned import Planned
 from .settings import Settings
@@ -43,13 +44,17 @@ def make_manifest(
         plans[benchmark.name].facets[task.id] = benchmark.facets(task)
         plans[benchmark.name].selected.setdefault(task.id, []).append(planned.number)
     arguments = {
-        name: f"(hidden, hash {digest(value)[:8]})" if is_secret_name(name) else _portable(value, root, True)
+        name: recorded_argument(name, value if is_secret_name(name) else _portable(value, root, True))
         for name, value in settings.arguments.items()
     }
     assert settings.agent
     spec = ":".join(_portable(part, root, False) for part in settings.agent.split(":"))
     machine = {"system": platform.system(), "machine": platform.machine(), "python": platform.python_version()}
-    return Manifest({"spec": spec, "args": arguments, "source": source}, machine, plans)
+    agent: dict[str, object] = {"spec": recorded_spec(spec), "args": arguments, "source": source}
+    own = sorted(CIRCUMSTANCES.intersection(arguments) - {"timeout_seconds", "request_timeout"})
+    if own and settings.choice and settings.choice.kind == "python":
+        agent["own_args"] = own
+    return Manifest(agent, machine, plans)
 
 
 def outline(attempts: Iterable[Planned]) -> dict[str, dict[str, tuple[str, int]]]:

@@ -45,7 +45,7 @@ class Link:
 
     def call(self, method: str, **arguments: object) -> Any:
         """Call a method of the controller's ``Desk`` with JSON data."""
-        request = redact(json.dumps([method, arguments]))  # All that is stored passes here.
+        request = json.dumps([method, arguments])
         with self._lock:
             self._sent += 1
             _, error, value = json.loads(self._exchange(f"[{self._sent}, {request}]"))
@@ -54,7 +54,7 @@ class Link:
         return value
 
     def say(self, line: str) -> None:
-        self.call("say", line=line)
+        self.call("say", line=redact(line))
 
 
 def respond(desk: object, request: str) -> str:

@@ -74,12 +74,6 @@ def tolerate(attempt: Attempt, report: pytest.TestReport) -> None:
         report.outcome, report.wasxfail = "skipped", printable(redact(f"{attempt.status}: {attempt.reason}"))
 
 
-def hide_secrets(report: pytest.TestReport) -> None:
-    report.sections = [(title, redact(text)) for title, text in report.sections]
-    if report.failed and (shown := redact(report.longreprtext)) != report.longreprtext:
-        report.longrepr = shown
-
-
 def _failure(item: pytest.Item, text: str) -> Any:
     """A representation that is only this text, with its first line for the short summary."""
     try:

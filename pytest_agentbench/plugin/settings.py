@@ -200,8 +200,7 @@ def _arguments(config: pytest.Config) -> dict[str, str]:
         if not equals or not key.strip().isidentifier():
             raise InputError(f"{flag('arg')} takes KEY=VALUE, where KEY is a parameter's name, not {setting!r}.")
         arguments[key.strip()] = value
-        if secrets.is_secret_name(key.strip()):
-            secrets.register(value)
+    secrets.register_among(arguments)
     return dict(sorted(arguments.items()))
 
 

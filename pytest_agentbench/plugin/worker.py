@@ -2,17 +2,24 @@
 
 import inspect
 from collections.abc import Callable, Generator
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from ..agents import resolve_agent
 from ..agents.base import Agent, Traits
+from ..agents.choice import Choice
+from ..agents.inputs import AgentInputs
 from ..agents.python import PythonAgent, python_source
 from ..agents.source import with_local_imports
 from ..core.cache import in_use
 from ..core.errors import AttemptFailed, InfrastructureError, InputError
+from ..core.interruption import Interruption
+from ..core.reads import WATCH
+from ..core.secrets import redact
 from ..models.prices import HOW_TO_PRICE
+from ..results.agent_record import with_findings
 from ..sandbox import choose_sandbox
 from ..sandbox.runtime import Runtime
 from . import identity
@@ -22,7 +29,7 @@ from .desk import DEFAULT_PARENT
 from .fixtures import RUNNING
 from .link import Link
 from .planned import Planned, planned_of
-from .presentation import hide_secrets, present, tolerate
+from .presentation import present, tolerate
 from .settings import Settings
 
 AgentSource = Callable[[pytest.FixtureRequest], Agent]
@@ -33,7 +40,9 @@ _GRADINGS = 30
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, settings: Settings, link: Link, collection: Collection) -> None:
+    def __init__(
+        self, config: pytest.Config, settings: Settings, link: Link, collection: Collection, interruption: Interruption
+    ) -> None:
         self._config = config
         self._settings = settings
         self._link = link
@@ -41,6 +50,9 @@ class Worker:
         self._runtime: Runtime | None = None
         self._agent: AgentSource | None = None
         self._traits = Traits()
+        self._inputs: AgentInputs | None = None
+        self._interruption = interruption
+        self._calling = False
 
     # First, because xdist's implementation tells the controller to begin.
     @pytest.hookimpl(tryfirst=True)
@@ -59,7 +71,7 @@ class Worker:
         except (InputError, InfrastructureError) as error:
             session.items.clear()
             if not hasattr(self._config, "workerinput"):
-                raise pytest.UsageError(str(error)) from None
+                raise pytest.UsageError(redact(str(error))) from None
             self._link.call("refuse", message=str(error))
 
     @pytest.hookimpl(tryfirst=True)
@@ -67,8 +79,17 @@ class Worker:
         if planned := planned_of(item):
             assert self._runtime
             assert self._agent
+            assert self._inputs
             attempt = RunningAttempt(
-                planned, item.session, self._link, self._runtime, self._agent, self._settings, self._traits
+                planned,
+                item.session,
+                self._link,
+                self._runtime,
+                self._agent,
+                self._settings,
+                self._traits,
+                self._inputs,
+                self._interruption,
             )
             item.stash[RUNNING] = attempt
             if not self._settings.dry:
@@ -82,6 +103,14 @@ class Worker:
                 raise AttemptFailed(attempt.ended.explanation)  # For the marker to see.
             _skip_if_ended(attempt)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self) -> Generator[None, object, object]:
+        self._calling = True
+        try:
+            return (yield)
+        finally:
+            self._calling = False
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -90,7 +119,11 @@ class Worker:
         attempt = item.stash.get(RUNNING, None)
         if attempt is None or self._settings.dry:
             return report
-        if call.when == "teardown":
+        if self._calling:  # The report is of a subtest.
+            if call.excinfo and report.failed:
+                attempt.failed_subtest = attempt.failed_subtest or call.excinfo.value
+                report.outcome, report.longrepr = "passed", None  # The attempt's own report shows it.
+        elif call.when == "teardown":
             del item.stash[RUNNING]  # Items live as long as the session, and answers are large.
         elif call.when == "setup" and attempt.ended:
             report.outcome, report.longrepr = "passed", None  # The stored outcome is the call's.
@@ -99,7 +132,6 @@ class Worker:
             present(ended, attempt.answer, item, call, report)
             if self._settings.tolerant:
                 tolerate(ended, report)
-        hide_secrets(report)
         return report
 
     def pytest_sessionfinish(self) -> None:
@@ -114,22 +146,21 @@ class Worker:
         benchmarks = list({planned.benchmark: None for planned in attempts.values()})
         traits = self._traits
         if choice.kind == "python" and (fixture_files := _fixture_files(choice.spec, list(attempts))):
-            traits.source = python_source(
-                choice, [each for file in fixture_files for each in with_local_imports(file, root)]
-            )
+            traits.modules = [each for file in fixture_files for each in with_local_imports(file, root)]
+            traits.source = python_source(choice, traits.modules)
             traits.cost_limit = choice.settings.cost_limit
-            self._agent = lambda request: PythonAgent(request.getfixturevalue(choice.spec), choice)
+            self._agent = partial(_fixture_agent, choice)
         else:
             agent = traits = self._traits = resolve_agent(choice, benchmarks, root)
             self._agent = lambda request: agent
+        self._inputs = AgentInputs(root, traits.modules, traits.shown)
         notes = self._collection_notes() + choice.notes
         notes += traits.notes(max(planned.rules.attempts for planned in attempts.values()))
         limited = any(traits.limit_under(planned.rules) for planned in attempts.values())
         if traits.tariff and (settings.capped or limited) and not traits.tariff.known:
-            unknown = f"The price of {traits.tariff.model} is unknown, so no cap on its cost can hold. {HOW_TO_PRICE}"
-            if settings.capped:
-                raise InputError(unknown)
-            notes.append(unknown)
+            raise InputError(
+                f"The price of {traits.tariff.model} is unknown, so no cap on its cost can hold. {HOW_TO_PRICE}"
+            )
 
         private = [root, root / DEFAULT_PARENT]
         private += filter(None, [settings.results, *(benchmark.path for benchmark in benchmarks)])
@@ -138,6 +169,8 @@ class Worker:
         self._runtime.shared("cache", in_use)
         if not settings.dry:
             manifest = identity.make_manifest(attempts, settings, traits.source, sandbox.description, root)
+            inputs = self._inputs.at_start(self._link.call("recorded_inputs"))
+            manifest.agent = with_findings(manifest.agent, {"inputs": inputs})
             if settings.shard:
                 number, shards = settings.shard
                 manifest.shard = {"number": number, "of": shards, "selection": self._collection.unsharded}
@@ -149,7 +182,7 @@ class Worker:
                 for plan in manifest.benchmarks.values():
                     plan.caveats.append(sandbox.warning)
             slots = {item.nodeid: planned.slot for item, planned in attempts.items()}
-            header = identity.header(manifest, sandbox.name) + notes
+            header = redact(identity.header(manifest, sandbox.name) + notes)
             self._link.call(
                 "start",
                 manifest=manifest.to_json(),
@@ -172,6 +205,12 @@ class Worker:
             marker = pytest.mark.timeout(seconds, method="thread", func_only=True)
             for item in attempts:
                 item.add_marker(marker, append=False)
+
+
+def _fixture_agent(choice: Choice, request: pytest.FixtureRequest) -> Agent:
+    with WATCH.agent_running(__name__):
+        function = request.getfixturevalue(choice.spec)
+    return PythonAgent(function, choice)
 
 
 def _skip_if_ended(attempt: RunningAttempt) -> None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.attempt import Slot
+from .agent_record import agent_differences, with_findings
 
 FORMAT = 1
 
-_AGENT_PARTS = {"spec": "the agent", "args": "the agent's arguments", "source": "the agent's source"}
 GRADING_PARTS = {
     "grader": "the grader's version",
     "libraries": "the library environment",
@@ -44,6 +44,8 @@ class Manifest:
     benchmarks: dict[str, BenchmarkPlan]
     #: If it is one: its ``number``, how many there are ``of`` them, and a hash of their whole ``selection``.
     shard: dict[str, Any] | None = None
+    #: Whether its folder also holds the user's code, which must stay in sight of pytest and git.
+    shared: bool = False
 
     def selected(self) -> list[Slot]:
         return [
@@ -55,7 +57,7 @@ class Manifest:
 
     def differences(self, new: "Manifest") -> list[str]:
         """Why attempts under ``new`` could not be counted together with these."""
-        found = differences_between(self.agent, new.agent, _AGENT_PARTS)
+        found = agent_differences(self.agent, new.agent)
         for name in sorted(self.benchmarks.keys() & new.benchmarks.keys()):
             before, now = self.benchmarks[name], new.benchmarks[name]
             if before.data != now.data:
@@ -68,6 +70,8 @@ class Manifest:
 
     def resume(self, new: "Manifest") -> None:
         self.shard = new.shard
+        found: dict[str, Any] = {key: self.agent[key] for key in ("inputs", "models") if key in self.agent}
+        self.agent = with_findings({**new.agent, **found}, new.agent)
         for plan in self.benchmarks.values():
             plan.selected = {}
         for name, now in new.benchmarks.items():
@@ -83,7 +87,7 @@ class Manifest:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Manifest":
         plans = {name: BenchmarkPlan(**plan) for name, plan in data["benchmarks"].items()}
-        return cls(data["agent"], data["platform"], plans, data["shard"])
+        return cls(data["agent"], data["platform"], plans, data["shard"], data.get("shared", False))
 
 
 def differences_between(before: dict[str, Any], now: dict[str, Any], names: dict[str, str]) -> list[str]:

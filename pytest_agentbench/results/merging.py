@@ -10,7 +10,8 @@ import filelock
 
 from ..core.attempt import Slot
 from ..core.errors import InputError
-from ..core.files import write_json
+from ..core.files import ignore_in_git, write_json
+from .agent_record import with_findings
 from .manifest import Manifest
 from .store import MANIFEST, StoredRun
 
@@ -33,6 +34,7 @@ def merge(folders: Sequence[Path], output: Path) -> StoredRun:
                 shutil.copytree(run.folder_of(slot), draft.folder_of(slot), symlinks=True)
         write_json(draft.folder / MANIFEST, manifest.to_json(), durable=True)
         (draft.folder / ".lock").touch()
+        ignore_in_git(draft.folder)
         draft.folder.replace(output)
     return StoredRun(output)
 
@@ -76,6 +78,7 @@ def _joined(runs: Sequence[StoredRun]) -> Manifest:
                 + "".join(f"  - {difference}\n" for difference in differences)
                 + "Run that part again with the same agent, data and options."
             )
+        whole.agent = with_findings(whole.agent, run.manifest.agent)
         for name, part in copy.deepcopy(run.manifest.benchmarks).items():
             plan = whole.benchmarks.setdefault(name, part)
             plan.hashes |= part.hashes

@@ -12,10 +12,11 @@ import filelock
 
 from ..core.attempt import Answer, Attempt, Slot
 from ..core.errors import InputError
-from ..core.files import write_json, write_text
+from ..core.files import ignore_in_git, write_json, write_text
 from ..core.text import digest
-from ..core.usage import Call
+from ..core.usage import AGENT, Call
 from . import ledger
+from .agent_record import with_findings
 from .manifest import FORMAT, Manifest
 
 T = TypeVar("T")
@@ -45,7 +46,8 @@ class StoredRun:
         self._folders: dict[Slot, Path] = {}
 
     def attempt(self, slot: Slot) -> Attempt | None:
-        return _read(self.folder_of(slot) / "attempt.json", Attempt.from_json)
+        attempt = self._as_written(slot)
+        return attempt and self._with_its_task(attempt)
 
     def answer(self, slot: Slot) -> Answer | None:
         answer = _read(self.folder_of(slot) / "answer.json", Answer._from_json)
@@ -68,8 +70,7 @@ class StoredRun:
         plan = self.manifest.benchmarks[benchmark]
         slots = []
         for task in sorted(plan.hashes, key=_natural_order):
-            names = _names_in(f"{self.folder}/{benchmark}/{folder_name(task)}")
-            started = {int(match[1]) for name in names if (match := _RUN_FOLDER.fullmatch(name))}
+            started = self._started(benchmark, task)
             slots += [Slot(benchmark, task, number) for number in sorted({*started, *plan.selected.get(task, [])})]
         return slots
 
@@ -80,6 +81,21 @@ class StoredRun:
         if slot not in self._folders:
             self._folders[slot] = self.folder.joinpath(slot.benchmark, folder_name(slot.task), f"run-{slot.number:02}")
         return self._folders[slot]
+
+    def _started(self, benchmark: str, task: str) -> list[int]:
+        names = _names_in(f"{self.folder}/{benchmark}/{folder_name(task)}")
+        return [int(match[1]) for name in names if (match := _RUN_FOLDER.fullmatch(name))]
+
+    def _as_written(self, slot: Slot) -> Attempt | None:
+        return _read(self.folder_of(slot) / "attempt.json", Attempt.from_json)
+
+    def _with_its_task(self, attempt: Attempt) -> Attempt:
+        """A task counts with all of its attempts or with none. Otherwise only its passes would count."""
+        if attempt.status != "excluded":
+            return attempt
+        name, task, _ = attempt.slot
+        others = (self._as_written(Slot(name, task, number)) for number in self._started(name, task))
+        return attempt.counted() if any(other and other.score is not None for other in others) else attempt
 
 
 class RunWriter(StoredRun):
@@ -97,6 +113,13 @@ class RunWriter(StoredRun):
             self.kept = [each for slot in selected if (each := self.attempt(slot)) and each.final]
             started = [slot for name in self.manifest.benchmarks for slot in self.slots(name)] if self.resumed else []
             self.paid = [call for slot in started for call in self.calls(slot)]
+            #: The sets of models with which earlier commands got their answers.
+            self.earlier_models = self.manifest.agent.get("models") or [
+                {call.model for call in self.calls(slot) if call.role == AGENT}
+                for slot in (started if self.paid else [])
+                if (answer := self.answer(slot)) and not answer.failure
+            ]
+            self._ignore_in_git()
             write_json(folder / MANIFEST, self.manifest.to_json(), durable=True)
             # A summary that outlived a crash would pass for this command's.
             for name in ("summary.json", "summary.md"):
@@ -151,12 +174,42 @@ class RunWriter(StoredRun):
     def save_call(self, slot: Slot, call: Call) -> None:
         ledger.append(self.folder_of(slot), call)
 
-    def save_attempt(self, attempt: Attempt, files: dict[str, Any] | None = None) -> None:
+    def save_attempt(self, attempt: Attempt, files: dict[str, Any] | None = None) -> Attempt:
+        """Store how an attempt ended, and return it as it counts."""
+        attempt = self._with_its_task(attempt)
         for name, content in {**(files or {}), "attempt.json": attempt.to_json()}.items():
             write_json(self.folder_of(attempt.slot) / name, content)
+        return attempt
+
+    def recount(self, slot: Slot) -> bool:
+        """Store an excluded attempt as failed if its task has since come to count, and say whether it has."""
+        attempt = self._as_written(slot)
+        return bool(attempt and attempt.status == "excluded" and self.save_attempt(attempt).status == "failed")
+
+    def note_findings(self, findings: dict[str, Any]) -> None:
+        """Record what an attempt showed of the agent: the files that it read, and the models that it called."""
+        if (agent := with_findings(self.manifest.agent, findings)) != self.manifest.agent:
+            self.manifest.agent = agent
+            write_json(self.folder / MANIFEST, self.manifest.to_json(), durable=True)
 
     def close(self) -> None:
         self._lock.release()
+
+    def _ignore_in_git(self) -> None:
+        ours = [self.folder / name for name in self.manifest.benchmarks]
+        if not self.resumed or not (self.folder / ".gitignore").exists():
+            self.manifest.shared = _holds_code(self.folder, ours)
+        for folder in ours if self.manifest.shared else [self.folder]:
+            ignore_in_git(folder)
+
+
+def _holds_code(folder: Path, ours: list[Path]) -> bool:
+    for parent, folders, names in os.walk(folder):
+        if ".git" in (*folders, *names) or any(name.endswith(".py") for name in names):
+            return True
+        paths = (Path(parent, name) for name in folders)
+        folders[:] = [path.name for path in paths if path not in ours and not os.path.isfile(path / MANIFEST)]
+    return False
 
 
 def _names_in(folder: str) -> list[str]:

@@ -105,15 +105,6 @@ def test_what_could_spoil_the_accounts_is_refused(attempt, arguments):
     assert attempt.meter.usage == Usage()
 
 
-@pytest.mark.parametrize(
-    ("value", "hidden"),
-    [("sk-abcdefghijkl", True), ('A1"b2c3d4e5f6', True), ("password", False), ("not-needed-here", False)],
-)
-def test_only_unmistakable_secrets_are_taken_out_of_answers(monkeypatch, value, hidden):
-    monkeypatch.setenv("ACME_TOKEN", value)
-    assert json.loads(redact(json.dumps([value]))) == ["[secret]" if hidden else value]
-
-
 def test_secrets_in_the_settings_are_known(tmp_path, monkeypatch):
     secrets = ["Own-key-0001", "In-the-file-0002", "Pass-word-0003", "/Base64/starts+so0004"]
     (tmp_path / "a.yaml").write_text(f"agent: my_agent\nargs: {{db: {{token: {secrets[1]}}}}}")

@@ -1,0 +1,76 @@
+"""What a run or a baseline records of its agent, and whether two records are of the same one.
+
+A record has ``spec``, ``args`` and ``source``. Where they apply, it also has:
+
+- ``own_args``: the arguments of a Python agent that are named like one of ``CIRCUMSTANCES``;
+- ``inputs``: the fingerprints of what the agent reads, with null for a file that it also writes;
+- ``models``: each set of models with which a Python agent produced an answer.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ..core.secrets import is_secret_name, without_credentials
+from ..core.text import digest
+
+#: The settings that may change without making another agent.
+CIRCUMSTANCES = {"pricing", "base_url", "api_key_env", "request_timeout", "max_retries", "timeout_seconds"}
+
+_HASH = re.compile(r" \(hash [0-9a-f]{8}\)$")
+
+
+def recorded_spec(spec: str) -> str:
+    return without_credentials(spec) if spec.startswith("cmd:") else spec
+
+
+def recorded_argument(name: str, value: str) -> str:
+    """Hide an argument's secrets, and leave a hash by which two such values can still be told apart."""
+    if value.startswith("(hidden, hash ") or _HASH.search(value):
+        return value
+    if is_secret_name(name):
+        return f"(hidden, hash {digest(value)[:8]})"
+    shown = without_credentials(value)
+    return value if shown == value else f"{shown} (hash {digest(value)[:8]})"
+
+
+def agent_differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Say how the agent of ``now`` differs from the one of ``before``, whose secrets may be in clear."""
+    found = []
+    if (spec := recorded_spec(before["spec"])) != now["spec"]:
+        found.append(f"the agent ({spec!r}, now {now['spec']!r})")
+    free = CIRCUMSTANCES - {*before.get("own_args", ()), *now.get("own_args", ())}
+    old, new = (
+        {name: recorded_argument(name, value) for name, value in record["args"].items() if name not in free}
+        for record in (before, now)
+    )
+    if old.keys() != new.keys() or any(old[name] not in (value, _HASH.sub("", value)) for name, value in new.items()):
+        found.append(f"the agent's arguments ({old!r}, now {new!r})")
+    if before["source"] != now["source"]:
+        found.append(f"the agent's source ({before['source']!r}, now {now['source']!r})")
+    old, new = before.get("inputs", {}), now.get("inputs", {})
+    found += [f"{name}, which the agent reads" for name in old if old[name] and new.get(name) not in (None, old[name])]
+    changes = (other_model(before.get("models", []), models) for models in now.get("models", []))
+    return found + list(filter(None, changes))[:1]
+
+
+def other_model(earlier: Sequence[Collection[str]], used: Collection[str]) -> str | None:
+    """Say so if a model has taken another's place. One that is called as well may be needed for some tasks only."""
+    known = {model for models in earlier for model in models}
+    new = set(used) - known
+    if not (known and new):
+        return None
+    gone = known if known.isdisjoint(used) else known.intersection(*earlier) - set(used)
+    if not gone:
+        return None
+    return f"the agent now calls {', '.join(sorted(new))} in place of {', '.join(sorted(gone))}"
+
+
+def with_findings(record: Mapping[str, Any], findings: Mapping[str, Any]) -> dict[str, Any]:
+    """Add the ``inputs`` and ``models`` of ``findings``. An input keeps the fingerprint that it had first."""
+    inputs = dict(record.get("inputs", {}))
+    for name, fingerprint in findings.get("inputs", {}).items():
+        inputs[name] = fingerprint and inputs.get(name, fingerprint)
+    sets = {tuple(sorted(models)) for each in (record, findings) for models in each.get("models", []) if models}
+    added = {"inputs": dict(sorted(inputs.items())), "models": sorted(map(list, sets))}
+    return {**record, **{key: value for key, value in added.items() if value}}

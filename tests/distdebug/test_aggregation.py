@@ -7,7 +7,7 @@ from pytest_agentbench.benchmarks.distdebug.leaderboard import official_summary
 from pytest_agentbench.benchmarks.distdebug.metrics import METRICS
 from pytest_agentbench.core.attempt import Attempt, Grade, Slot
 
-from .support import RIGHT, WRONG, incident, write_slot
+from .support import ON_SAMPLES, RIGHT, SAMPLES, WRONG, incident, write_slot
 
 INVALID, ERROR = "invalid", "error"
 
@@ -71,7 +71,23 @@ def test_intervals(values, expected):
     assert (found.official["block_coverage"], *found.interval) == pytest.approx(expected, abs=1e-12, rel=0)
 
 
-def test_one_incident_has_no_interval():
+@pytest.mark.parametrize("values", [[0.0] * 120, [1.0] * 5, [0.5] * 5, [0.25], [0.0] * 119 + [0.01]])
+def test_scores_that_hardly_differ_still_get_an_interval_with_a_width(values):
+    found = figures({f"a-{index}": [value] for index, value in enumerate(values)})
+    low, high = found.interval
+    assert 0 <= low <= found.metrics["block_coverage"] <= high <= 1
+    assert high - low == pytest.approx(3.8415 / (len(values) + 3.8415), rel=0.01)
+
+
+def test_a_run_that_scores_nothing_shows_wilsons_interval_and_keeps_the_papers(project):
+    project.write("my_agent.py", f"def my_agent(problem, workspace):\n    return {WRONG!r}")
+    result = project.run("--agent=my_agent", ON_SAMPLES)
+    result.stdout.fnmatch_lines(["*block_coverage 0.0% (95% interval 0.0% to 43.4%) over 5 tasks*"])
+    assert "0.0% to 43.4%" in (project.path / "out/summary.md").read_text()
+    assert project.figures(SAMPLES)["details"]["official_interval"] == [0, 0]
+
+
+def test_one_incident_has_no_official_interval():
     assert interval({"a-1": 1.0}) is None
     assert (figures({"a-1": [ERROR]}).interval, figures({"a-1": [ERROR]}).official) == (None, {})
 

@@ -6,7 +6,7 @@ from statistics import mean
 from ...core.attempt import FLAGGED, Attempt
 from ...core.benchmark import Aggregate
 from ...core.text import count
-from ...results.statistics import bootstrap_interval
+from ...results.statistics import bootstrap_interval, wilson_interval
 from .metrics import HEADLINE, METRICS, SUMMARISED
 
 #: The paper takes this many valid diagnoses of each incident.
@@ -31,6 +31,21 @@ def interval(by_incident: Mapping[str, float]) -> tuple[float, float] | None:
     return bootstrap_interval(values, seed=_SEED) if len(values) > 1 else None
 
 
+def shown_interval(by_incident: Mapping[str, float]) -> tuple[float, float] | None:
+    """The paper's interval, widened where the scores are too few or too alike for a bootstrap.
+
+    A bootstrap draws only scores that were seen, so equal ones give it no width. But some share of incidents may be
+    unlike any in the sample, and Wilson's interval for an event that never occurred bounds that share. The result
+    leaves room for those incidents to score 0 or 1.
+    """
+    if not by_incident:
+        return None
+    score = mean(by_incident.values())
+    _, unseen = wilson_interval([0.0] * len(by_incident))
+    low, high = interval(by_incident) or (score, score)
+    return min(low, score * (1 - unseen)), max(high, score + (1 - score) * unseen)
+
+
 def aggregate(tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
     attempts = [attempt for task in tasks for attempt in task if attempt.score is not None]
     scored: dict[str, list[Attempt]] = {}
@@ -51,7 +66,7 @@ def aggregate(tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         "doubtful": [_label(each) for each in attempts if each.grade and each.grade.details["doubts"]],
     }
     return Aggregate(
-        interval=interval({name: mean(values) for name, values in scores.items()}),
+        interval=shown_interval({name: mean(values) for name, values in scores.items()}),
         metrics=metrics,
         official=means(official.values(), SUMMARISED),
         details={"official_interval": official_interval and list(official_interval), **notable},

@@ -11,6 +11,7 @@ from ..core.files import write_json
 from ..core.records import read_record
 from .issue import Issue, Json
 from .memo import Memo
+from .outputs import replace_output
 
 STATE = ".agentbench"
 DROPPED = "dropped.jsonl"
@@ -35,10 +36,7 @@ class Folder:
         sources |= dict.fromkeys(files, source)
         write_json(index, sources)
         for name in (name for name in sources if sources[name] == source):
-            if name in files:
-                write_json(self.path / name, files[name])
-            else:
-                (self.path / name).unlink(missing_ok=True)
+            replace_output(self.path / name, json.dumps(files[name], indent=2) + "\n" if name in files else None)
 
 
 @contextmanager

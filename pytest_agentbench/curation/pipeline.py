@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ..core.errors import InfrastructureError, InputError, Unrun
-from ..core.files import write_json, write_text
+from ..core.files import write_json
 from ..core.text import count, printable
 from ..models.model import Model
 from ..sandbox.docker.images import engine_problem
@@ -20,6 +20,7 @@ from .dockerfiles import DockerfileWriter, lacks_dockerfile
 from .folder import DROPPED, Folder, json_lines, open_folder
 from .github import GitHub, Refused
 from .issue import Issue
+from .outputs import replace_output
 from .step import Dropped, Step, Work
 
 
@@ -123,10 +124,10 @@ class Pipeline:
         incomplete = output.with_suffix(f".partial{output.suffix}")
         if tasks:
             path = incomplete if self.unfinished else output
-            write_text(path, json_lines([task.fields for task in tasks]))
+            replace_output(path, json_lines([task.fields for task in tasks]))
             print(printable(f"Wrote {count(len(tasks), 'task')}. Run them with --agentbench=codeassistbench:{path}"))
             if path == output:
-                incomplete.unlink(missing_ok=True)
+                replace_output(incomplete, None)
         return tasks
 
     def _run(

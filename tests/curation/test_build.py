@@ -44,6 +44,26 @@ def test_one_budget_spans_the_steps_and_a_part_is_named_as_one(dataset, repo, cu
     assert not Path("work/dataset.partial.jsonl").exists()
 
 
+def test_a_file_that_was_edited_is_kept_when_its_step_runs_again(dataset, repo, curator):
+    repo.issue(1)
+    dataset(*BUILD, "--no-docker")
+    files = [Path("work/dataset.jsonl"), next(Path("work").glob("*conditions/github_issues*.json"))]
+    written = [file.read_text() for file in files]
+    for number in (1, 2):
+        for file in files:
+            file.write_text(file.read_text().replace("Question 1", f"Edit {number}"))
+        result = dataset(*BUILD, "--no-docker")
+        assert f"dataset.jsonl.edited-{number}" in result.out + result.err
+    dataset(*BUILD, "--no-docker")
+    assert [file.read_text() for file in files] == written
+    kept = {path.name: path.read_text() for path in Path("work").rglob("*.edited-*")}
+    assert kept == {
+        f"{file.name}.edited-{number}": text.replace("Question 1", f"Edit {number}")
+        for file, text in zip(files, written, strict=True)
+        for number in (1, 2)
+    }
+
+
 def real_issues(real_data, name):
     with gzip.open(real_data / "codeassistbench" / name, "rt") as file:
         return json.load(file) if name.endswith(".json.gz") else [json.loads(line) for line in file]

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..host import processes
 from ..sandbox.spec import SYSTEM_PATH
 from .source import imported_by
 
@@ -130,7 +131,8 @@ class Installation:
             seen |= pending
             try:
                 argv = [str(python), "-E", "-c", _FIND_MODULES, *pending]
-                said = subprocess.run(argv, cwd=first or python.parent, capture_output=True, check=True, timeout=60)
+                said = processes.run(argv, cwd=first or python.parent, timeout=60)
+                said.check_returncode()
                 places = [Path(place) for place in json.loads(said.stdout.splitlines()[-1])]
             except (OSError, ValueError, IndexError, subprocess.SubprocessError) as error:
                 raise InputError(f"The agent's interpreter {python} does not run ({error}). Repair it.") from None
@@ -171,8 +173,9 @@ def _behind(shim: Path, folder: Path) -> Path:
     if _PYTHON.fullmatch(shim.name):
         with suppress(OSError, subprocess.SubprocessError):
             argv = [str(shim), "-c", "import sys; print(sys.executable)"]
-            said = subprocess.run(argv, cwd=folder, capture_output=True, text=True, check=True, timeout=60)
-            return Path(said.stdout.strip())
+            said = processes.run(argv, cwd=folder, timeout=60)
+            said.check_returncode()
+            return Path(os.fsdecode(said.stdout).strip())
     return Path(shutil.which(shim.name, path=SYSTEM_PATH) or shim)
 
 

@@ -3,13 +3,12 @@
 The samples' reports name commits by hash, so every byte of every commit is fixed here and none comes from the machine.
 """
 
-import os
-import subprocess
 from collections.abc import Iterator
 from datetime import timezone
 from pathlib import Path
 
 from ..core.errors import InfrastructureError
+from ..host.git import git
 
 AUTHOR = "Sample Developer <developer@example.invalid>"
 
@@ -17,8 +16,8 @@ AUTHOR = "Sample Developer <developer@example.invalid>"
 def build_repository(source: Path, target: Path) -> None:
     """Make the empty folder ``target`` a bare repository, with the history described in ``source`` on ``main``."""
     stream = "".join(_import_commands(source)).encode()
-    _git(target, "init", "--bare", "--template=", "--initial-branch=main", "--object-format=sha1")
-    _git(target, "fast-import", "--quiet", stdin=stream)
+    git(target, "init", "--bare", "--template=", "--initial-branch=main", "--object-format=sha1")
+    git(target, "--git-dir=.", "fast-import", "--quiet", stdin=stream)
 
 
 def _import_commands(source: Path) -> Iterator[str]:
@@ -51,15 +50,3 @@ def _import_commands(source: Path) -> Iterator[str]:
 
 def _data(text: str) -> str:
     return f"data {len(text.encode())}\n{text}\n"
-
-
-def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> None:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env |= {"GIT_DIR": ".", "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
-    try:
-        done = subprocess.run(["git", *arguments], cwd=repository, env=env, input=stdin, capture_output=True)
-    except OSError as error:
-        raise InfrastructureError(f"Could not run git in {repository}: {error}. Is git installed?") from error
-    if done.returncode != 0:
-        reason = done.stderr.decode(errors="replace").strip()
-        raise InfrastructureError(f"git {arguments[0]} failed in {repository}: {reason}")

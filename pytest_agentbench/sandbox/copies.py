@@ -1,7 +1,6 @@
 """Private copies of a project, for sandboxes that cannot lay an overlay on it."""
 
 import os
-import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from ..core.cache import WORKSPACES, cache_dir
 from ..core.errors import InfrastructureError
 from ..core.files import remove_tree
+from ..host import processes
 
 # One ``cp`` keeps one processor busy, and the disk could take more.
 _AT_ONCE = 4
@@ -18,9 +18,9 @@ def copy_project(project: Path, target: Path) -> None:
     """Into an existing folder. ``cp`` is several times faster than Python, and shares blocks where it can."""
 
     def copy(sources: list[Path]) -> None:
-        done = subprocess.run(["cp", "-a", *sources, target], capture_output=True, text=True, errors="replace")
+        done = processes.run(["cp", "-a", *sources, target])
         if done.returncode:
-            said = done.stderr.partition("\n")[0]
+            said = done.stderr.decode(errors="replace").partition("\n")[0]
             raise InfrastructureError(
                 f"Cannot copy the repository into a workspace ({said}). Check the free disk space."
             )
@@ -40,7 +40,7 @@ def private_copy(project: Path, owner: int) -> Path:
         if owner != os.geteuid():
             os.chown(folder, owner, owner)
             if project.stat().st_uid != owner:
-                subprocess.run(["chown", "-Rh", f"{owner}:{owner}", folder], check=True)
+                processes.run(["chown", "-Rh", f"{owner}:{owner}", folder]).check_returncode()
     except BaseException:
         remove_tree(folder)
         raise

@@ -1,7 +1,6 @@
 """Virtual environments in the cache, for the sandboxes that run the host's own programs."""
 
 import shutil
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from ..core.benchmark import Finding
 from ..core.cache import Progress, build_once, cache_dir, note_use
 from ..core.errors import InfrastructureError
 from ..core.text import count, digest
+from ..host import processes
 from .interpreters import Interpreter, find_interpreter, provide_interpreter
 from .spec import SYSTEM_PATH, base_environment
 from .uv import run_uv
@@ -90,13 +90,12 @@ def _warm_up(venv: Path, modules: Sequence[str]) -> None:
     home = venv / "home"
     home.mkdir()
     home.chmod(0o755)
-    result = subprocess.run(
+    result = processes.run(
         [venv / "bin" / "python", "-c", f"import {', '.join(modules)}"],
         cwd=home,
         env=base_environment(str(venv), str(home)),
-        capture_output=True,
-        text=True,
         umask=0o022,
     )
     if result.returncode:
-        raise InfrastructureError(f"The new environment cannot import its libraries.\n\n{result.stderr}")
+        said = result.stderr.decode(errors="replace")
+        raise InfrastructureError(f"The new environment cannot import its libraries.\n\n{said}")

@@ -13,6 +13,7 @@ import platformdirs
 
 from ..core.cache import Progress, cache_dir, locked
 from ..core.errors import InfrastructureError
+from ..host import processes
 from .uv import run_uv
 
 _PROBE = """\
@@ -97,7 +98,8 @@ def _candidates(series: str) -> Iterator[str]:
 
 def _inspect(program: str) -> Interpreter | None:
     try:
-        probe = subprocess.run([program, "-I", "-S", "-c", _PROBE], capture_output=True, check=True, timeout=60)
+        probe = processes.run([program, "-I", "-S", "-c", _PROBE], timeout=60)
+        probe.check_returncode()
         executable, prefix, version, has_tk = json.loads(probe.stdout)
     except (OSError, subprocess.SubprocessError, ValueError):
         return None

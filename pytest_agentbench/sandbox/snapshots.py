@@ -6,7 +6,6 @@ object store would let an agent read later commits, the fix among them.
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -16,7 +15,8 @@ from ..core.cache import Progress, build_once, cache_dir, locked, note_use
 from ..core.errors import InfrastructureError
 from ..core.files import write_text
 from ..core.text import digest
-from .git import git, git_online, without_credentials
+from ..host import processes
+from ..host.git import git, git_online, git_text, without_credentials
 from .runtime import Runtime
 from .spec import Spec, sandbox_owner
 from .workspace import SandboxedWorkspace
@@ -109,7 +109,7 @@ def _resolve(clone: Path, revision: str, label: str, progress: Progress) -> str:
         for wanted in [[revision], everything] if _FULL_HASH.fullmatch(revision) else [everything]:
             if not _find(clone, revision):
                 try:
-                    url = git(clone, "config", "--get-regexp", r"^remote\..*\.url$").partition(" ")[2]
+                    url = git_text(clone, "config", "--get-regexp", r"^remote\..*\.url$").partition(" ")[2]
                     git_online(clone, "--git-dir=.", "fetch", "--progress", "--", url, *wanted, progress=progress)
                 except InfrastructureError as error:
                     said = f"\n\n{error}"
@@ -122,7 +122,7 @@ def _resolve(clone: Path, revision: str, label: str, progress: Progress) -> str:
 
 def _find(clone: Path, revision: str) -> str | None:
     with suppress(InfrastructureError):
-        return git(clone, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return git_text(clone, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     return None
 
 
@@ -132,13 +132,13 @@ def _extract(clone: Path, commit: str, folder: Path) -> None:
         git(folder, "config", name, value)
     # Some mirrors drop large files from the history. One that the commit itself needs fails the checkout.
     options = ["--revs", "--quiet", "--delta-base-offset", "--missing=allow-any"]
-    git(clone, "pack-objects", *options, folder / ".git/objects/pack/pack", stdin=f"{commit}\n")
+    git(clone, "pack-objects", *options, folder / ".git/objects/pack/pack", stdin=f"{commit}\n".encode())
     if (clone / "shallow").exists():
-        edges = set((clone / "shallow").read_text().split()) & set(git(clone, "rev-list", commit).split())
+        edges = set((clone / "shallow").read_text().split()) & set(git_text(clone, "rev-list", commit).split())
         if edges:
             write_text(folder / ".git/shallow", "".join(f"{edge}\n" for edge in sorted(edges)))
     git(folder, "update-ref", "--no-deref", "HEAD", commit)
     git(folder, "read-tree", "--reset", "-u", "HEAD")
     if (owner := sandbox_owner()) != os.geteuid():
         # Through an overlay, only its owner can change a file. Where this fails, workspaces are copies.
-        subprocess.run(["chown", "-Rh", f"{owner}:{owner}", folder], capture_output=True)
+        processes.run(["chown", "-Rh", f"{owner}:{owner}", folder])

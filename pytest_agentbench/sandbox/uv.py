@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.cache import Progress
 from ..core.errors import InfrastructureError
+from ..host import processes
 
 
 def run_uv(*arguments: str | Path, cwd: Path, progress: Progress | None = None) -> None:
@@ -14,7 +15,7 @@ def run_uv(*arguments: str | Path, cwd: Path, progress: Progress | None = None) 
     import uv
 
     last_lines: deque[str] = deque(maxlen=25)
-    with subprocess.Popen(
+    with processes.started(
         [uv.find_uv_bin(), "--color=never", *arguments],
         cwd=cwd,
         env={name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "UV_PYTHON")},
@@ -26,14 +27,11 @@ def run_uv(*arguments: str | Path, cwd: Path, progress: Progress | None = None) 
         umask=0o022,  # When root starts a sandbox, another user reads the result.
     ) as process:
         assert process.stdout
-        try:
-            for line in process.stdout:
-                last_lines.append(line)
-                if progress and line.startswith(("Resolved", "Downloading", "Prepared", "Installed", "Bytecode")):
-                    progress(f"  {line.rstrip()}")
-        except BaseException:
-            process.kill()
-            raise
+        for line in process.stdout:
+            last_lines.append(line)
+            if progress and line.startswith(("Resolved", "Downloading", "Prepared", "Installed", "Bytecode")):
+                progress(f"  {line.rstrip()}")
+        process.wait()
     if process.returncode:
         raise InfrastructureError(
             f"`uv {arguments[0]} {arguments[1]}` failed. Check the network and the free disk space; "

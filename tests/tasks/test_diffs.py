@@ -7,6 +7,7 @@ import pytest
 
 from pytest_agentbench.benchmarks.tasks import answers
 from pytest_agentbench.benchmarks.tasks.grader import grade
+from pytest_agentbench.host import processes
 
 from .support import FIX, commit, git, read_task, write_task
 
@@ -77,13 +78,13 @@ def test_the_state_of_git_and_of_permissions_makes_no_difference(task, answer_af
 
 
 def test_the_host_runs_git_only_in_its_own_folders(task, answer_after, monkeypatch):
-    folders, run = [], subprocess.run
+    folders, run = [], processes.run
 
     def watched(command, **options):
-        folders.extend(command[2:3] if command[0] == "git" else [])
+        folders.extend(command[2:3] if os.path.basename(command[0]) == "git" else [])
         return run(command, **options)
 
-    monkeypatch.setattr(subprocess, "run", watched)
+    monkeypatch.setattr(processes, "run", watched)
     assert answer_after(task, REPAIR).solution.endswith(FIX)
     assert {os.path.relpath(each, os.environ["AGENTBENCH_CACHE"]).split("/")[0] for each in folders} - {"clones"} == {
         "snapshots"

@@ -11,8 +11,8 @@ from pathlib import Path
 from ...core.attempt import Answer, Attempt
 from ...core.files import write_text
 from ...core.records import Record
+from ...host.git import without_credentials
 from ...models.styles.base import Json
-from ...sandbox.git import without_credentials
 from .conversation import MAINTAINER, USER, Dialogue
 from .issue import read_issue
 from .judge import INCORRECT

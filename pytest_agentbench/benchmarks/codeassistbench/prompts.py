@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ...sandbox.git import without_credentials
+from ...host.git import without_credentials
 from .issue import Issue
 
 _BRIEF = """\

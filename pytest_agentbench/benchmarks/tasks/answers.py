@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import program
 from .checkout import Checkout, Refused
-from .git import DELETED, SUBMODULE
+from .index import DELETED, SUBMODULE
 from .task import LINK, File
 
 FILE = "solution.patch"

@@ -20,7 +20,7 @@ from ...sandbox.venvs import Recipe
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
 from . import program
 from .folder import files_hash
-from .git import Index, commit_files, index_of
+from .index import Index, commit_files, index_of
 from .task import Changes, Commit, PatchTask
 
 _PATIENCE_SECONDS = 600

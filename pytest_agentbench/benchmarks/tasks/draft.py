@@ -14,8 +14,9 @@ from pathlib import Path
 from ...core.errors import InputError
 from ...core.records import read_text
 from ...core.text import count, printable
+from ...host.git import GitFailed, git_text
 from .folder import HIDDEN, PROMPT, REFERENCE, SETTINGS, read_tasks
-from .git import NO_FILE, SUBMODULE, GitFailed, Index, git, index_of
+from .index import NO_FILE, SUBMODULE, Index, index_of
 from .protection import TESTS
 from .settings import parse_toml
 from .task import LINK, UNWRITTEN, File
@@ -81,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _ask(repository: Path, *arguments: str) -> str:
-    return os.fsdecode(git(repository, *arguments, users_settings=True)).removesuffix("\n")
+    return git_text(repository, *arguments, users_repository=True)
 
 
 def _locate(folder: Path, revision: str) -> tuple[Path, Path, str]:

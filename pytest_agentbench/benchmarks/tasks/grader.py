@@ -11,7 +11,7 @@ from ...core.files import write_json
 from ...core.text import shorten
 from ...sandbox.runtime import Runtime
 from .checkout import Checkout, Refused, fresh_checkout
-from .git import NO_FILE, SUBMODULE
+from .index import NO_FILE, SUBMODULE
 from .protection import set_aside
 from .task import File, PatchTask
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from .git import NO_FILE, Entry, Index
+from .index import NO_FILE, Entry, Index
 from .task import LINK, PatchTask
 
 TESTS = [f"**/{folder}/**" for folder in ("tests", "test", "__tests__", "testdata")]

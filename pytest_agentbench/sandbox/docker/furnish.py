@@ -9,6 +9,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,15 @@ def _lacks(programs: list[str]) -> list[str]:
     return absent
 
 
+def _end_with_the_host() -> None:
+    """Standard input ends when the host's process dies, and the container ends with this process."""
+    while os.read(0, 4096):
+        pass
+    os._exit(1)
+
+
 def main(order: dict[str, Any]) -> None:
+    threading.Thread(target=_end_with_the_host, daemon=True).start()
     os.dup2(1, 2)
     os.umask(0o022)
     os.environ.update(order["env"], TMPDIR=order["scratch"])

@@ -1,26 +1,20 @@
-"""Git on the host, byte for byte. What an agent wrote reaches it only on standard input."""
+"""Changes to a commit in git's index, byte for byte. What an agent wrote reaches git only on standard input."""
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core.errors import InfrastructureError
+from ...host.git import GitFailed, git
 from .task import File
 
 SUBMODULE = "160000"
 NO_FILE = "000000"
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
-_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "HOME": os.devnull, "XDG_CONFIG_HOME": ""}
 _NEXT_FILE = re.compile(rb"(?<=\n)(?=diff --git )")
-
-
-class GitFailed(InfrastructureError):
-    """Git ran, and said no."""
 
 
 class Entry(NamedTuple):
@@ -29,18 +23,6 @@ class Entry(NamedTuple):
 
 
 DELETED = Entry(NO_FILE, "0" * 40)
-
-
-def git(folder: Path, *arguments: str, stdin: bytes = b"", users_settings: bool = False) -> bytes:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env |= {"LC_ALL": "C", **({} if users_settings else _NO_SETTINGS)}
-    try:
-        done = subprocess.run(["git", "-C", folder, *arguments], env=env, input=stdin, capture_output=True)
-    except OSError as error:
-        raise InfrastructureError(f"Cannot run git, which tasks need: {error}. Is it installed?") from None
-    if done.returncode:
-        raise GitFailed(done.stderr.decode(errors="replace").strip() or f"git ended with status {done.returncode}")
-    return done.stdout
 
 
 def commit_files(folder: Path, files: Mapping[str, File]) -> None:

@@ -1,0 +1,1 @@
+"""Plumbing on this machine: starting programs, and running git."""

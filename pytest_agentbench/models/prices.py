@@ -4,14 +4,18 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 
 from ..core.usage import Usage
 from .styles.base import Reply
 
 HOW_TO_PRICE = (
     "Give its rates in the agent's YAML file, in dollars per million tokens, as `pricing: {input: 1.25, output: 10}`, "
-    "or upgrade genai-prices. An agent with its own client can also pass cost= to workspace.record()."
+    "or upgrade genai-prices, which needs Python 3.11 or later. "
+    "An agent with its own client can also pass cost= to workspace.record()."
 )
+# Keep this equal to the requirement in pyproject.toml.
+_OLDEST_LIST = "0.4.1"
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Tariff:
         return replace(usage, cost=self._listed(usage, reply.surcharged, reply.terms))
 
     def _listed(self, usage: Usage, surcharged: dict[str, int], terms: dict[str, str]) -> float | None:
+        if not _list_is_current():
+            return None
         import genai_prices
 
         counts = {
@@ -86,3 +92,16 @@ class Tariff:
         seller, _, model = self.model.partition("/")
         if model and not self.provider:  # As an agent may name it to record().
             yield model, {"provider_id": seller}
+
+
+@cache
+def _list_is_current() -> bool:
+    """Python 3.10 can install only an old genai-prices, and another package may. Its prices would be wrong."""
+    from importlib.metadata import PackageNotFoundError, version
+
+    from packaging.version import Version
+
+    try:
+        return Version(version("genai-prices")) >= Version(_OLDEST_LIST)
+    except PackageNotFoundError:
+        return False

@@ -26,7 +26,7 @@ def time_workspace(url: str, revision: str, runtime: Runtime, *, overlay: bool) 
         if result.exit_code:
             raise SystemExit(f"The workspace holds no repository. {result.output}")
         if overlay and " /workspace overlay " not in workspace.run("cat /proc/mounts").output:
-            raise SystemExit("Overlays do not work here. They need bubblewrap 0.11.")
+            raise SystemExit("Overlays do not work here. They need root.")
     return seconds
 
 

@@ -16,6 +16,7 @@ from pytest_agentbench.sandbox.snapshots import snapshot_workspace
 from pytest_agentbench.sandbox.venvs import Recipe
 
 from .support import counts
+from .tasks.support import write_task
 
 URL = "https://git.example.invalid/relay"
 FIX = "the-later-remedy"
@@ -97,11 +98,15 @@ def open_snapshot(local, upstream, said):
 @pytest.fixture(params=["overlay", "copy"])
 def isolating(request, bwrap, scratch, monkeypatch):
     monkeypatch.setenv("AGENTBENCH_OVERLAY", "0" if request.param == "copy" else "")
-    probe = ["bwrap", "--unshare-user", "--ro-bind", "/", "/", "--overlay-src", scratch, "--tmp-overlay", "/tmp"]
-    # Not a failure even in CI, since no package can give a kernel or a file system what it lacks.
-    if request.param == "overlay" and subprocess.run([*probe, "mkdir", "/tmp/new"], capture_output=True).returncode:
-        pytest.skip("bubblewrap cannot make an overlay here")
+    # Not a failure even in CI, since no package can give a user, a kernel or a file system what it lacks.
+    if request.param == "overlay" and not can_mount_an_overlay(scratch):
+        pytest.skip("no overlay can be mounted here")
     return request.param
+
+
+def can_mount_an_overlay(scratch):
+    mount = f"mount -t overlay -o lowerdir={scratch}:/usr,redirect_dir=on overlay /tmp"
+    return subprocess.run(["unshare", "--mount", *mount.split()], capture_output=True).returncode == 0
 
 
 def output(workspace, command):
@@ -255,6 +260,49 @@ def test_only_a_copy_takes_space_and_only_while_it_is_open(open_snapshot, isolat
     assert len(folders(empty_cache / "workspaces")) == (isolating == "copy")
     workspace._handle.close()
     assert folders(empty_cache / "workspaces") == []
+
+
+RENAMES = """
+git mv src lib && mkdir new && python3 -c 'import os; os.rename("lib", "new/lib"); os.rename(".git", "new/.git")'
+cat new/lib/notes.txt; ls -A
+"""
+
+
+def test_the_repositorys_folders_can_be_renamed(open_snapshot, isolating):
+    sandbox = with_python("bwrap")
+    assert output(open_snapshot("1.0", sandbox), RENAMES).split() == ["one", "two", "main.py", "new"]
+    assert output(open_snapshot("1.0", sandbox), "ls -A").split() == [".git", "main.py", "src"]
+
+
+def test_a_repository_changes_neither_the_variables_nor_the_privileges(open_snapshot, isolating):
+    sandbox, command = with_python("bwrap"), "env | sort; id; grep -e Cap -e NoNewPrivs /proc/self/status"
+    empty = Runtime(sandbox, print, "test").workspace([])
+    with closing(empty._handle):
+        assert output(open_snapshot("1.0", sandbox), command) == output(empty, command)
+
+
+@pytest.mark.parametrize("name", ["local", "docker"])
+def test_they_can_be_renamed_in_the_other_sandboxes(request, open_snapshot, name):
+    if name == "docker":
+        request.getfixturevalue("podman")
+    workspace = open_snapshot("1.0", with_python(name))
+    assert output(workspace, """python3 -c 'import os; os.rename("src", "lib")'; ls lib""") == "notes.txt"
+
+
+@pytest.mark.parametrize("length", [255, 256])
+def test_so_can_a_folder_whose_path_is_as_long_as_an_overlay_remembers(open_snapshot, upstream, bwrap, length):
+    deep = f"src/{'d' * (length - 4)}"
+    workspace = open_snapshot(upstream.commit("Nest", {f"{deep}/file": ""}), with_python("bwrap"))
+    assert output(workspace, f"git mv {deep} shallow && ls shallow") == "file"
+
+
+def test_an_agent_that_renames_a_folder_passes(project):
+    command = 'command = "test -f new/calc.py && test ! -e old/calc.py"'
+    patch = "diff --git a/old/calc.py b/new/calc.py\nsimilarity index 100%\n"
+    patch += "rename from old/calc.py\nrename to new/calc.py\n"
+    files = {"task.toml": command, "reference.patch": patch, "files/old/calc.py": "x = 1\n"}
+    write_task(project.path / "tasks/move", files)
+    project.run("--agent=cmd:git mv old new", "--agentbench=tasks:tasks").assert_outcomes(passed=1)
 
 
 def dataset(project, incidents):

@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ..host import processes
 from .copies import private_copy
 from .host_venvs import OnHost
+from .overlays import can_rename_every_folder, mounting_overlay
 from .process import Process
 from .spec import NOBODY, Launch, Layout, Limits, Spec, base_environment, sandbox_owner
 from .view import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
@@ -57,8 +59,9 @@ class Bubblewrap(OnHost):
             return f"bubblewrap does not start: {error}"
         if probe.returncode == 0:
             return None
-        apparmor = "uid map: Permission denied" in probe.stderr or "RTM_NEWADDR" in probe.stderr
-        return f"bubblewrap does not work here ({probe.stderr.strip()}). {_APPARMOR if apparmor else _NAMESPACES}"
+        said = probe.stderr.decode(errors="replace").strip()
+        apparmor = "uid map: Permission denied" in said or "RTM_NEWADDR" in said
+        return f"bubblewrap does not work here ({said}). {_APPARMOR if apparmor else _NAMESPACES}"
 
     def launch(self, spec: Spec, script: str) -> Launch:
         venv = self.provide(spec.recipe, lambda line: None)
@@ -79,20 +82,19 @@ class Bubblewrap(OnHost):
         return Process([*argv, f"{VENV}/bin/python", "-c", script], env, layout, fds=fds)
 
     def _overlays(self, project: Path) -> bool:
-        """Whether an overlay on it can be written to. That depends on bubblewrap, the kernel and its file system."""
-        if os.environ.get("AGENTBENCH_OVERLAY") == "0" or project.stat().st_uid != sandbox_owner():
+        """Whether an overlay on it would behave as a copy does. That depends on the user, kernel and file system."""
+        if os.environ.get("AGENTBENCH_OVERLAY") == "0" or os.geteuid() != 0 or project.stat().st_uid != NOBODY:
             return False
         if self._overlay_works is None:
-            known = bool(self._if_known("--tmp-overlay"))
-            self._overlay_works = known and self._probe("mkdir .probe && touch -c .git/HEAD", project).returncode == 0
-        return self._overlay_works
+            # ``mv`` copies a folder that it cannot rename, and a file in it then has another inode.
+            probe = 'was=$(stat -c %i .git/HEAD) && mv .git .moved && test "$was" = "$(stat -c %i .moved/HEAD)"'
+            self._overlay_works = self._probe(probe, project).returncode == 0
+        return self._overlay_works and can_rename_every_folder(project)
 
-    def _probe(self, script: str, project: Path | None = None) -> "subprocess.CompletedProcess[str]":
+    def _probe(self, script: str, project: Path | None = None) -> "subprocess.CompletedProcess[bytes]":
         argv, fds = self._command({}, Limits(), project, overlay=True)
         try:
-            return subprocess.run(
-                [*argv, "/bin/sh", "-c", script], env={}, pass_fds=fds, capture_output=True, text=True, timeout=60
-            )
+            return processes.run([*argv, "/bin/sh", "-c", script], env={}, pass_fds=fds, timeout=60)
         finally:
             for fd in fds:
                 os.close(fd)
@@ -102,17 +104,22 @@ class Bubblewrap(OnHost):
     ) -> tuple[list[str], tuple[int, ...]]:
         argv: list[str] = []
         sources = {**mounts, **({WORKSPACE: project} if project else {})}
+        # Room above the limit lets the guest see the breach, and name it, before writes start to fail.
+        room = limits.disk * 3 // 2
         if os.geteuid() == 0:
-            argv, sources = self._drop_root(sources)
+            argv, sources = self._move_mounts(sources)
+            if project and overlay:
+                argv += mounting_overlay(sources[WORKSPACE], room)
+            # The kernel exempts root from the limit on processes, and lets it read root's files whatever its
+            # capabilities. So the sandbox runs as ``nobody``.
+            argv += [shutil.which("setpriv") or "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         argv += [self._program, "--unshare-all", "--unshare-user", "--uid", str(USER_ID), "--gid", str(USER_ID)]
         argv += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1"]
         argv += ["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev", *self._if_known("--disable-userns")]
         if project:
-            source = str(sources.pop(WORKSPACE))
-            argv += ["--overlay-src", source, "--tmp-overlay", WORKSPACE] if overlay else ["--bind", source, WORKSPACE]
+            argv += ["--bind", str(sources.pop(WORKSPACE)), WORKSPACE]
         for folder in SCRATCH[1:] if project else SCRATCH:
-            # Room above the limit lets the guest see the breach, and name it, before writes start to fail.
-            argv += [*self._if_known("--size", str(limits.disk * 3 // 2)), "--tmpfs", folder]
+            argv += [*self._if_known("--size", str(room)), "--tmpfs", folder]
         argv += ["--symlink", "/tmp", "/var/tmp"]
         for path in _SYSTEM:
             argv += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
@@ -125,19 +132,14 @@ class Bubblewrap(OnHost):
         argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE, "--"]
         return argv, fds
 
-    def _drop_root(self, mounts: Mapping[str, Path]) -> tuple[list[str], dict[str, Path]]:
-        """A prefix that runs the sandbox as ``nobody``, and where that user finds the mounts.
-
-        The kernel exempts root from the limit on processes, and lets it read root's files whatever its
-        capabilities. ``nobody`` cannot reach into root's home, so an outer bubblewrap moves the mounts.
-        """
+    def _move_mounts(self, mounts: Mapping[str, Path]) -> tuple[list[str], dict[str, Path]]:
+        """An outer bubblewrap that moves the mounts out of root's home to where ``nobody`` can reach, and where to."""
         argv = [self._program, "--unshare-pid", "--die-with-parent", "--dev-bind", "/", "/"]
         argv += ["--tmpfs", "/tmp"]
         moved = {target: Path(f"/tmp/{number}") for number, target in enumerate(mounts)}
         for target, source in mounts.items():
             argv += ["--bind", str(source), str(moved[target])]
-        setpriv = shutil.which("setpriv") or "setpriv"
-        return [*argv, setpriv, f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"], moved
+        return argv, moved
 
     def _view(self, sources: Mapping[str, Path]) -> list[str]:
         argv: list[str] = []
@@ -155,7 +157,7 @@ class Bubblewrap(OnHost):
 
     @cached_property
     def _usage(self) -> str:
-        return subprocess.run([self._program, "--help"], capture_output=True, text=True).stdout
+        return processes.run([self._program, "--help"]).stdout.decode(errors="replace")
 
 
 def _pipe_holding(text: str) -> int:

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import subprocess
 import sys
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -14,7 +15,6 @@ from pytest_agentbench import InfrastructureError
 from pytest_agentbench.benchmarks.bigcodebench.environment import provide_environment
 from pytest_agentbench.benchmarks.bigcodebench.grader import Grader
 from pytest_agentbench.core.transcript import Transcript
-from pytest_agentbench.sandbox import choose_sandbox
 from pytest_agentbench.sandbox.docker import Docker, pulling
 from pytest_agentbench.sandbox.docker.engine import connect, find_image
 from pytest_agentbench.sandbox.spec import Limits, Spec
@@ -25,7 +25,7 @@ from .bigcodebench import test_grader as grading
 from .engine import IMAGE, import_image
 from .models.conftest import KEY, RIGHT
 from .scripted import ScriptedServer
-from .support import INCIDENTS, ROOT, SAMPLES, counts, running, wait_until
+from .support import COUNTING_AGENT, INCIDENTS, ROOT, SAMPLES, counts, running, wait_until
 from .test_venvs import offer_tiny
 
 pytestmark = pytest.mark.usefixtures("podman")
@@ -194,14 +194,16 @@ def test_an_image_that_will_not_do_is_named_with_the_cause():
             Docker([], image).provide(recipe, print)
 
 
-def test_the_default_image_is_used_as_it_is_if_it_cannot_be_extended(api, monkeypatch):
+def test_a_run_stops_if_the_default_image_cannot_get_its_programs(api, project, monkeypatch):
     api.tag(IMAGE, "python", "3.10-slim")
     monkeypatch.delenv("AGENTBENCH_IMAGE")
-    said = []
-    (note,) = choose_sandbox("docker").prepare(said.append)
-    assert "python:3.10-slim" in note
-    assert "could not be added to it (it has no apt-get), so it is used as it is. It lacks bash, git" in note
-    assert not any("Pulling" in line for line in said)
+    project.write("my_agent.py", COUNTING_AGENT)
+    options = ["--agent=my_agent", "--agentbench-sandbox=docker", "-k", "median"]
+    project.refused(project.run(*options), "*it has no apt-get*--agentbench-image=python:3.10-slim*")
+    result = project.run(*options, "--agentbench-image=python:3.10-slim")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["*python:3.10-slim*It lacks bash, git*"])
+    assert "Pulling" not in result.stdout.str()
 
 
 def test_only_a_missing_image_is_pulled(api, monkeypatch):
@@ -228,6 +230,20 @@ def test_only_a_missing_image_is_pulled(api, monkeypatch):
     assert said[:2] == [f"Pulling the image {name}. This happens once.", "  7 MB so far"]
     with pytest.raises(InfrastructureError, match=r"(?s)Cannot pull the image localhost/wrong.*manifest unknown"):
         pulling.provide_base(api, "localhost/wrong", None, print)
+
+
+def test_making_an_image_ends_with_a_killed_run(api):
+    sleep = f"time.sleep(300.{uuid.uuid4().int % 10**9})"
+    script = f"""
+from pytest_agentbench.sandbox import docker, venvs
+docker.Docker().provide(venvs.Recipe(warm_up=["time; {sleep}"]), print)
+"""
+    with subprocess.Popen([sys.executable, "-"], stdin=subprocess.PIPE, text=True) as process:
+        with process.stdin:
+            process.stdin.write(script)
+        wait_until(lambda: running(sleep), "the image is being made")
+        process.kill()
+    wait_until(lambda: not running(sleep), "that has ended")
 
 
 def test_a_killed_runs_containers_go_and_a_live_runs_stay(api):

@@ -59,8 +59,6 @@ class Docker:
             sweep(self._api)
         venv = self.provide(Recipe(), progress)
         note = f"The sandbox's image is {self._venvs.name}, with Python {venv.image.python}."
-        if venv.setback:
-            note += f" Programs could not be added to it ({venv.setback}), so it is used as it is."
         if venv.lacks:
             note += f" It lacks {', '.join(venv.lacks)}{'; commands run in sh' * ('bash' in venv.lacks)}."
         return [note]

@@ -34,8 +34,6 @@ _TOOLS = Layer(
 class ImageVenv(Venv):
     image: Derived
     base: Base
-    #: Why the default image is used without our additions, if it is.
-    setback: str | None
 
 
 class ImageVenvs:
@@ -44,7 +42,7 @@ class ImageVenvs:
         self.name = name or DEFAULT_IMAGE
         self._extend = name is None
         self._lock = threading.Lock()
-        self._bases: dict[str | None, tuple[Base, str | None]] = {}
+        self._bases: dict[str | None, Base] = {}
         self._venvs: dict[str, ImageVenv] = {}
 
     def provide(self, api: "APIClient", recipe: Recipe, progress: Progress) -> ImageVenv:
@@ -64,7 +62,7 @@ class ImageVenvs:
     def _build(self, api: "APIClient", recipe: Recipe, progress: Progress) -> ImageVenv:
         if recipe.architecture not in self._bases:
             self._bases[recipe.architecture] = self._provide_base(api, recipe.architecture, progress)
-        base, setback = self._bases[recipe.architecture]
+        base = self._bases[recipe.architecture]
         warm = base_environment(VENV, f"{VENV}/home")
         steps: dict[str, list[object]] = {
             "add_user": [USER_ID, HOME, WORKSPACE],
@@ -72,16 +70,21 @@ class ImageVenvs:
         }
         announcement = recipe.announcement(f"in the image {self.name}") if recipe.packages else None
         image = self._derive(api, base.id, base, Layer("venv", steps, announcement=announcement), progress)
-        return ImageVenv(f"the image {image.name}", image.lacks, image, base, setback)
+        return ImageVenv(f"the image {image.name}", image.lacks, image, base)
 
-    def _provide_base(self, api: "APIClient", architecture: str | None, progress: Progress) -> tuple[Base, str | None]:
+    def _provide_base(self, api: "APIClient", architecture: str | None, progress: Progress) -> Base:
         base = provide_base(api, self.name, architecture, progress)
         if not self._extend:
-            return base, None
+            return base
         try:
-            return replace(base, id=derive(api, base.id, base.platform, _TOOLS, progress).id), None
+            return replace(base, id=derive(api, base.id, base.platform, _TOOLS, progress).id)
         except InfrastructureError as error:
-            return base, str(error).partition("\n")[0]
+            # Going on without them would lower the score of any agent that uses git.
+            cause, _, details = str(error).partition("\n")
+            raise InfrastructureError(
+                f"Cannot add git and other programs to the image {self.name}: {cause.rstrip('.')}. Check the network, "
+                f"or pass --agentbench-image={self.name} to use it without them.\n{details}".strip()
+            ) from None
 
     def _derive(self, api: "APIClient", parent: str, base: Base, layer: Layer, progress: Progress) -> Derived:
         try:

@@ -11,6 +11,7 @@ from ..core.errors import InfrastructureError
 from ..core.text import count, shorten
 from ..models.schemas import TEXT, list_of, object_of
 from ..sandbox.docker.images import built_image
+from ..sandbox.docker.outages import network_complaint, package_hosts_in, registry_outage
 from .asking import Asker, Question
 from .classify import CONTAINER, category_of
 from .credentials import scrub
@@ -47,7 +48,6 @@ _SWALLOWS = re.compile(
     re.MULTILINE,
 )
 _TRIVIAL = re.compile(r"\s*(true|:|exit 0|(echo|ls|pwd)\b[^&|;$]*)?\s*")
-_OUTAGE = re.compile(r"Could not resolve host: github\.com|Temporary failure resolving|toomanyrequests")
 _HEAD = "git rev-parse HEAD 2>/dev/null || cat .git/HEAD"
 _FILE_LIMIT, _ERROR_LIMIT, _FILES_PER_TRY, _TRIES_SHOWN = 8_000, 4_000, 5, 3
 
@@ -97,7 +97,7 @@ class DockerfileWriter:
             if not build.ok:
                 # The cause is at the end, below the output of the steps that worked.
                 end = scrub(build.log)[-_ERROR_LIMIT + 100 :]
-                if _OUTAGE.search(end):
+                if registry_outage(build.log) or _blames_a_package_host(end):
                     raise InfrastructureError(f"a build could not reach the network or the image registry\n{end}")
                 return f"The build failed:\n{end}"
             head = build.run(_HEAD, timeout=self.timeout)
@@ -147,6 +147,11 @@ def objection(dockerfile: str, check: str, commit: str) -> str | None:
     if found := _SWALLOWS.search(f"{commands}\n{check}"):
         return f"Not built: `{found[0].strip()}` would hide a failure. Let the command fail, or leave it out."
     return "Not built: the check would pass without the project." if _TRIVIAL.fullmatch(check) else None
+
+
+def _blames_a_package_host(log: str) -> bool:
+    """The log is believed, since an unfinished issue gains its Dockerfile's author nothing."""
+    return bool(network_complaint(log) and package_hosts_in(log))
 
 
 def _unfenced(text: str) -> str:

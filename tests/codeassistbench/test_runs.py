@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from pytest_agentbench import load_benchmark
-from pytest_agentbench.benchmarks.bundled import sample_repository
 from pytest_agentbench.benchmarks.codeassistbench.conversation import Dialogue
 from pytest_agentbench.benchmarks.codeassistbench.exporting import export
 from pytest_agentbench.core.attempt import Slot
@@ -36,19 +35,6 @@ PRICED = "model: {}\npricing: {{input: 800, output: 1000}}\nmodel_kwargs: {{temp
 def exploring(command):
     """A model that runs one command, and reports its output."""
     return lambda request: request.results[-1] if request.results else Say(calls=[shell_call(request, command)])
-
-
-@pytest.fixture
-def own_issues(project):
-    """The option for these records, all in a repository on this machine."""
-    repository = sample_repository("tinylease")
-    where = {"repository": str(repository), "latest_commit": {"sha": load_benchmark(SAMPLES).tasks()[0].issue.commit}}
-
-    def option(*records):
-        write_jsonl(project.path / "issues.jsonl", [{**each, "commit_info": where} for each in records])
-        return "--agentbench=codeassistbench:issues.jsonl"
-
-    return option
 
 
 def test_a_run_its_figures_its_export_and_a_second_judging(project, server):

@@ -122,7 +122,7 @@ class CodeAssistBench(Benchmark):
         }
 
     def own_seconds(self, timeout: float | None) -> float:
-        each_round = 2 * (timeout or validation.TIMEOUT) + 4 * DEFAULT_TIMEOUT
+        each_round = validation.MOST_STEPS * (timeout or validation.TIMEOUT) + 4 * DEFAULT_TIMEOUT
         return (self.rounds + 1) * each_round + exploring.COMMANDS * (exploring.COMMAND_SECONDS + DEFAULT_TIMEOUT)
 
     def workspace(self, task: ChatTask, runtime: Runtime) -> SandboxedWorkspace:

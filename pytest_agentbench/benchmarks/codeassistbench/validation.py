@@ -2,18 +2,23 @@
 
 import time
 from contextlib import ExitStack, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import NoReturn
 
 from ...core.errors import InfrastructureError
 from ...core.text import digest, shorten
 from ...sandbox.docker.images import Build, built_image, engine_problem
+from ...sandbox.docker.outages import network_complaint, package_host_outage, registry_outage
 from ...sandbox.runtime import Runtime
 from .edits import Edits
 from .issue import Issue
 
 #: In seconds: for a build, and again for all commands together.
 TIMEOUT = 900.0
+#: The most builds and rounds of commands that one validation takes, with that of the untouched Dockerfile.
+MOST_STEPS = 7
 _START_SECONDS = 60
+_LOG_END = 3000
 _LOG_LIMIT = 6000
 
 
@@ -52,22 +57,57 @@ def untouched_fault(issue: Issue, runtime: Runtime) -> str | None:
 
 
 def _validate(issue: Issue, edits: Edits, runtime: Runtime) -> Validation:
+    """A build counts as failed only if it fails twice, and the network is not to blame."""
     timeout = runtime.grade_timeout or TIMEOUT
     dockerfile = f"{issue.dockerfile if edits.dockerfile is None else edits.dockerfile}\n{edits.extension}"
+    files = issue.files | edits.files
     runtime.progress(f"Building a Dockerfile for {issue.project}. Builds use the network.")
     with ExitStack() as stack:
         try:
-            build = stack.enter_context(built_image(dockerfile, issue.files | edits.files, timeout=timeout))
+            build = stack.enter_context(built_image(dockerfile, files, timeout=timeout))
         except ValueError as error:
             return Validation(False, "", edits.commands, f"a file was refused. {error}")
+        if not build.ok:
+            if edits != Edits():
+                _check_hosts(issue, edits, build.log)
+                _check_that_the_untouched_builds(issue, runtime, timeout)
+            # Not from the cache, which may hold a step such as `apt-get update` that got through an outage.
+            build = stack.enter_context(built_image(dockerfile, files, timeout=timeout, cached=False))
+        if not build.ok:
+            _check_hosts(issue, edits, build.log)
+            if edits == Edits() and (complaint := network_complaint(build.log[-_LOG_END:])):
+                _blame_the_network(f"the task's own Dockerfile fails with {complaint!r}", build.log)
+            if edits.commands and replace(edits, commands=[]) == Edits() and not untouched_fault(issue, runtime):
+                _blame_the_network("the task's own Dockerfile builds only at times", build.log)
         logs = [shorten(build.log, _LOG_LIMIT)]
         failure = _try_out(build, edits.commands, timeout, logs) if build.ok else "the image did not build"
-    only_commands = edits.commands and edits == Edits(commands=edits.commands)
-    if not build.ok and only_commands and not untouched_fault(issue, runtime):
-        raise InfrastructureError(
-            f"The task's own Dockerfile builds only at times. Check the network, and resume the run.\n\n{logs[0]}"
-        )
     return Validation(failure is None, shorten("\n".join(logs), 3 * _LOG_LIMIT), edits.commands, failure)
+
+
+def _check_hosts(issue: Issue, edits: Edits, log: str) -> None:
+    """Raise if a registry or a package host that the failed build used is down."""
+    written = "\n".join([edits.dockerfile or "", edits.extension, *edits.files.values()])
+    if outage := registry_outage(log, issue.dockerfile or "") or package_host_outage(log, written):
+        _blame_the_network(outage, log)
+
+
+def _check_that_the_untouched_builds(issue: Issue, runtime: Runtime, timeout: float) -> None:
+    """Raise if the task's own Dockerfile, which has built here, fails now.
+
+    That tries the network as builds see it, with the task's own hosts, and the agent has no say in the result.
+    """
+    if untouched_fault(issue, runtime):
+        return
+    with built_image(issue.dockerfile or "", issue.files, timeout=timeout, cached=False) as build:
+        if not build.ok:
+            _blame_the_network("the task's own Dockerfile builds only at times", build.log)
+
+
+def _blame_the_network(cause: str, log: str) -> NoReturn:
+    raise InfrastructureError(
+        f"The Docker build cannot be judged, since {cause}. Check the network, and resume the run."
+        f"\n\n{shorten(log, _LOG_LIMIT)}"
+    )
 
 
 def _try_out(build: Build, commands: list[str], timeout: float, logs: list[str]) -> str | None:

@@ -42,6 +42,7 @@ _HOST = {
 }
 _IMAGES_FAULT = re.compile(r'exec: "/bin/sh"|executable file|unable to find (user|group)|argument list too long')
 _KILLED = 137
+_FULL_DISK = "no space left on device"
 
 
 @dataclass(frozen=True)
@@ -70,18 +71,23 @@ class Build:
 
 
 @contextmanager
-def built_image(dockerfile: str, files: Mapping[str, str], *, timeout: float = 900) -> Iterator[Build]:
+def built_image(
+    dockerfile: str, files: Mapping[str, str], *, timeout: float = 900, cached: bool = True
+) -> Iterator[Build]:
     """Build from these texts alone, with the network. ``dockerfile`` wins over a file named Dockerfile.
 
     A build that fails or times out is not ``ok``. Raises ValueError for a path that is not inside the
-    context, and InfrastructureError if the engine fails.
+    context, and InfrastructureError if the engine fails. Without ``cached``, every step runs anew.
     """
     context, image = _context(dockerfile, files), f"{LABEL}-build:{uuid.uuid4().hex}"
     with connect() as api:
         try:
             with engine_faults():
                 sweep(api)
-                log, failure = _build(api, context, image, timeout)
+                log, failure = _build(api, context, image, timeout, cached)
+                # The engine's message quotes the step that failed, so the Dockerfile's own words do not count.
+                if failure and failure.rstrip().endswith(_FULL_DISK) and _FULL_DISK not in dockerfile:
+                    raise InfrastructureError(f"The Docker engine's disk is full. Free some space.\n\n{failure}")
                 if failure is None and find_image(api, image) is None:
                     raise InfrastructureError(f"The Docker engine ended a build without a result.\n\n{log}")
             yield Build(failure is None, f"{log}{failure or ''}", api, image)
@@ -111,7 +117,7 @@ def _context(dockerfile: str, files: Mapping[str, str]) -> io.BytesIO:
     return context
 
 
-def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float) -> tuple[Log, str | None]:
+def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float, cached: bool) -> tuple[Log, str | None]:
     """What it printed, and why it failed, if it did."""
     from docker.errors import APIError
 
@@ -121,7 +127,12 @@ def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float) ->
     try:
         with _hanging_up(api, deadline):
             for event in api.build(
-                fileobj=context, custom_context=True, container_limits=limits, decode=True, **options
+                fileobj=context,
+                custom_context=True,
+                container_limits=limits,
+                decode=True,
+                nocache=not cached,
+                **options,
             ):
                 log.add(event.get("stream", "").encode(errors="replace"))
                 failure = event.get("error", failure)
@@ -134,8 +145,6 @@ def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float) ->
         failure = f"\n[stopped: the build timed out after {timeout:g} s]\n"
     if failure is not None:
         api.ping()  # Or else the failure was the engine's.
-        if "no space left on device" in failure:
-            raise InfrastructureError(f"The Docker engine's disk is full. Free some space.\n\n{failure[-2000:]}")
     return log, failure and failure[-4000:]
 
 

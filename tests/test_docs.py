@@ -1,5 +1,6 @@
 """The manual's examples run, and its links and options exist."""
 
+import json
 import re
 import shlex
 
@@ -7,12 +8,18 @@ import pytest
 
 from pytest_agentbench.agents.choice import choose
 from pytest_agentbench.cli import make_parser
+from pytest_agentbench.core.records import read_record
 
 from .codeassistbench.support import fair
+from .gate import summaries
 from .scripted import ScriptedServer
-from .support import ROOT
+from .support import ROOT, counts
+from .tasks.support import BUGGY, CHECK, COMMAND, FIX, commit
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+#: Words by which the blocks that are run are known.
+ON_SAMPLES = "oracle --agentbench=samples"
+COMPARISON = "agentbench compare base.json"
 #: What the examples leave to the reader.
 PRELUDE = """
 import openai, pytest
@@ -31,10 +38,33 @@ def blocks(language):
     ]
 
 
+def session(block):
+    """Each command's words, with the output that the page shows for it."""
+    steps = re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]
+    return [(shlex.split(line, comments=True), shown) for line, _, shown in (step.partition("\n") for step in steps)]
+
+
 def commands(block):
-    return [
-        shlex.split(line, comments=True) for line in re.findall(r"^\$ (.*)", block.replace("\\\n", ""), re.MULTILINE)
-    ]
+    return [words for words, _ in session(block)]
+
+
+def check_session(project, block, statuses=None):
+    """Run a block. Commands exit with 0 unless ``statuses`` is given, and print what is shown, with ... for a gap."""
+    steps = session(block)
+    for ((program, *arguments), shown), status in zip(steps, statuses or [0] * len(steps), strict=True):
+        if program == "$EDITOR":
+            project.write(arguments[0], "Doubling 3 gives 5.")
+            continue
+        result = getattr(project, program)(*arguments)
+        assert result.ret == status, f"{program} {shlex.join(arguments)}"
+        if shown:
+            pattern = ".*".join(map(re.escape, shown.strip().split("...")))
+            assert re.fullmatch(pattern, result.stdout.str().strip()), result.stdout.str()
+
+
+def block_with(words):
+    (block,) = [each.values[1] for each in blocks("console") if words in each.values[1]]
+    return block
 
 
 @pytest.mark.parametrize(("page", "block"), blocks("python"))
@@ -57,7 +87,9 @@ def test_a_python_example_gets_a_grade(project, monkeypatch, page, block):
         )
     (figures,) = project.summary()["benchmarks"].values()
     assert (figures["score"] is None, figures["unanswered"]) == (False, 0)
-    assert "my_agent" in block or result.ret == 0
+    # The example agents' answers are stand-ins, which only the scripted judge accepts.
+    passes = "my_agent" not in block or family == "codeassistbench"
+    assert (result.ret, figures["counts"]) == ((0, counts(passed=1)) if passes else (1, counts(failed=1)))
 
 
 @pytest.mark.parametrize(("page", "block"), blocks("yaml"))
@@ -66,12 +98,42 @@ def test_a_yaml_example_is_accepted(tmp_path, page, block):
     assert choose("agent.yaml", {}, tmp_path).spec in block
 
 
-@pytest.mark.parametrize(
-    ("page", "block"), [each for each in blocks("console") if "oracle --agentbench=samples" in each.values[1]]
-)
+@pytest.mark.parametrize(("page", "block"), [each for each in blocks("console") if ON_SAMPLES in each.values[1]])
 def test_a_session_on_the_samples_succeeds(project, page, block):
-    for program, *arguments in commands(block):
-        assert getattr(project, program)(*arguments).ret == 0
+    check_session(project, block)
+
+
+def test_the_comparison_on_the_gates_page_prints_what_is_shown(project, real_data):
+    for name, run in {"base": "qwen", "checkpoint-200": "checkpoint-200"}.items():
+        file = real_data / "bigcodebench" / "runs" / f"{run}-hard-instruct_eval_results.json.gz"
+        verdicts = sorted(read_record(file).fields["eval"].items(), key=lambda row: int(row[0].partition("/")[2]))
+        scores = {task: [float(each["status"] == "pass") for each in rows] for task, rows in verdicts}
+        project.write(f"{name}.json", json.dumps(summaries.summary(**{"bigcodebench-hard": summaries.figures(scores)})))
+    check_session(project, block_with(COMPARISON))
+
+
+def test_no_other_block_shows_output_that_goes_unchecked():
+    showing = [each.values[1] for each in blocks("console") if any(shown for _, shown in session(each.values[1]))]
+    assert [block for block in showing if COMPARISON not in block and ON_SAMPLES not in block] == []
+
+
+def test_the_session_that_drafts_a_task_passes_and_fails_where_the_page_says(project):
+    commit(project.path, {"calc.py": BUGGY})
+    fix = commit(project.path, {"calc.py": BUGGY.replace("+", "*"), "tests/test_calc.py": CHECK})
+    project.write("my_agent.py", f"def my_agent(problem, workspace):\n    return {FIX!r}")
+    # With unittest as the command, the task needs no package.
+    block = block_with("agentbench draft 1a2b3c4").replace("1a2b3c4", f"{fix} --command={shlex.quote(COMMAND)}")
+    check_session(project, block, statuses=[0, 0, 0, 1, 0])
+
+
+@pytest.mark.parametrize(
+    "block",
+    ["$ agentbench compare none.json none.json\n", "$ agentbench submit template\nsomething else\n"],
+    ids=["status", "output"],
+)
+def test_a_session_with_a_wrong_status_or_output_is_caught(project, block):
+    with pytest.raises(AssertionError):
+        check_session(project, block)
 
 
 def test_every_command_and_option_in_the_manual_exists_and_the_reference_has_them_all(project):

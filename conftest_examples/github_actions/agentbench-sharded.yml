@@ -26,8 +26,8 @@ env:
 
 jobs:
   shard:
-    # A fork's pull request gets no key.
-    if: github.event.pull_request.head.repo.full_name == github.repository
+    # Forks and Dependabot get no key. The gate below fails for them.
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     strategy:
@@ -38,6 +38,12 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0
+      # With the pull request's own baseline, a change could lower its own bar.
+      - name: Take the base branch's baseline
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: git show "$BASE:$BASELINE" > "$RUNNER_TEMP/baseline.json"
       - uses: actions/setup-python@v5
         with:
           python-version: "3.10" # BigCodeBench's libraries are pinned for it.
@@ -57,7 +63,7 @@ jobs:
           key: agentbench-${{ runner.os }}-${{ env.BENCHMARK }}-${{ hashFiles('requirements.txt') }}
       # A missing or damaged baseline would otherwise come to light only after every shard was paid for.
       - name: Check the baseline
-        run: pytest --collect-only -qq --agent="$AGENT" --agentbench="$BENCHMARK" --agentbench-baseline="$BASELINE"
+        run: pytest --collect-only -qq --agent="$AGENT" --agentbench="$BENCHMARK" --agentbench-baseline="$RUNNER_TEMP/baseline.json"
       - name: Run a shard
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
@@ -83,17 +89,33 @@ jobs:
 
   gate:
     needs: shard
-    # Also after a shard has failed, because a skipped job would count as passed.
-    if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
+    # Also after a shard has failed, or was skipped or cancelled, because a skipped job would count as passed.
+    if: always()
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
       contents: read
       pull-requests: write
     steps:
+      # This job fails rather than being skipped, because GitHub counts a skipped check as passed.
+      - name: Check that this run gets the key
+        id: key
+        env:
+          HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
+        run: |
+          if [ "$HEAD_REPOSITORY" != "$GITHUB_REPOSITORY" ] || [ "$GITHUB_ACTOR" = 'dependabot[bot]' ]; then
+            echo '::error::The gate did not run, since forks and Dependabot get no key. Review the change, then push it to a branch of this repository.'
+            exit 1
+          fi
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0
+      # With the pull request's own baseline, a change could lower its own bar.
+      - name: Take the base branch's baseline
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: git show "$BASE:$BASELINE" > "$RUNNER_TEMP/baseline.json"
       - uses: actions/setup-python@v5
         with:
           python-version: "3.10" # BigCodeBench's libraries are pinned for it.
@@ -124,7 +146,7 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: >
           pytest --agent="$AGENT" --agentbench="$BENCHMARK" --agentbench-budget=0
-          --agentbench-results=results --agentbench-baseline="$BASELINE"
+          --agentbench-results=results --agentbench-baseline="$RUNNER_TEMP/baseline.json"
           --junitxml=junit.xml --html=report.html --self-contained-html
       - name: Attach the report
         id: report
@@ -138,7 +160,7 @@ jobs:
             junit.xml
             results
       - name: Write or update the comment
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.key.outcome == 'success' }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}

@@ -1,4 +1,4 @@
-# Gates each pull request against the committed baseline. Copy it to .github/workflows/, set the variables under
+# Gates each pull request against its base's baseline. Copy it to .github/workflows/, set the variables under
 # `env` and your provider's key, and list pytest-agentbench in requirements.txt.
 # Start it by hand on the default branch to make the first baseline, and whenever you want a new one.
 name: agentbench
@@ -28,17 +28,34 @@ env:
 
 jobs:
   gate:
-    # A fork's pull request gets no key.
-    if: github.event.pull_request.head.repo.full_name == github.repository
+    # A run that is started by hand skips this job, which must not show as a passed `gate` on that commit.
+    name: ${{ github.event_name == 'pull_request' && 'gate' || 'no gate' }}
+    if: github.event_name == 'pull_request'
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
       contents: read
       pull-requests: write
     steps:
+      # This job fails rather than being skipped, because GitHub counts a skipped check as passed.
+      - name: Check that this run gets the key
+        id: key
+        env:
+          HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
+        run: |
+          if [ "$HEAD_REPOSITORY" != "$GITHUB_REPOSITORY" ] || [ "$GITHUB_ACTOR" = 'dependabot[bot]' ]; then
+            echo '::error::The gate did not run, since forks and Dependabot get no key. Review the change, then push it to a branch of this repository.'
+            exit 1
+          fi
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0
+      # With the pull request's own baseline, a change could lower its own bar.
+      - name: Take the base branch's baseline
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: git show "$BASE:$BASELINE" > "$RUNNER_TEMP/baseline.json"
       - uses: actions/setup-python@v5
         with:
           python-version: "3.10" # BigCodeBench's libraries are pinned for it.
@@ -61,7 +78,7 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: >
           pytest --agent="$AGENT" --agentbench="$BENCHMARK" -n 4 --agentbench-budget="$BUDGET"
-          --agentbench-results=results --agentbench-baseline="$BASELINE"
+          --agentbench-results=results --agentbench-baseline="$RUNNER_TEMP/baseline.json"
           --junitxml=junit.xml --html=report.html --self-contained-html
       - name: Keep the data and the libraries, whatever the verdict
         if: ${{ !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}
@@ -81,7 +98,7 @@ jobs:
             junit.xml
             results
       - name: Write or update the comment
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.key.outcome == 'success' }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}

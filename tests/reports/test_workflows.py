@@ -14,6 +14,7 @@ from pytest_agentbench.reports.markdown import MARKER
 from ..support import COUNTING_AGENT, ROOT, SAMPLES, unavailable
 
 FOLDER = ROOT / "conftest_examples/github_actions"
+FETCH = "Take the base branch's baseline"
 
 
 @pytest.fixture
@@ -22,7 +23,8 @@ def step(project):
         workflow = yaml.safe_load((FOLDER / file).read_text())
         [script] = [each["run"] for each in workflow["jobs"][job]["steps"] if each.get("name") == name]
         path = os.pathsep.join([str(project.path / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
-        environment = {**workflow["env"], **os.environ, "PATH": path, "BENCHMARK": SAMPLES, **variables}
+        environment = {**workflow["env"], **os.environ, "PATH": path, "BENCHMARK": SAMPLES}
+        environment |= {"RUNNER_TEMP": str(project.path), **variables}
         # Workers would only cost time.
         command = ["bash", "-eo", "pipefail", "-c", script.replace("-n 4", "")]
         return subprocess.run(command, env=environment).returncode
@@ -41,12 +43,20 @@ def test_a_baseline_then_a_gate_then_the_same_in_shards(project, step):
     project.write("my_agent.py", COUNTING_AGENT)
     assert step("agentbench.yml", "baseline", "Save a baseline") == 0
     (project.path / "results").rename("first")
+    git = ["git", "-c", "user.name=Someone", "-c", "user.email=someone@example.invalid"]
+    for command in (["init", "-q"], ["add", "baseline.json"], ["commit", "-qm", "Base"], ["tag", "base"]):
+        subprocess.run([*git, *command], check=True)
+    project.write("baseline.json", "The pull request's own baseline is never read.")
+    subprocess.run([*git, "commit", "-qam", "Lower the bar"], check=True)
+    assert step("agentbench.yml", "gate", FETCH, BASE="base") == 0
     assert step("agentbench.yml", "gate", "Run the gate", AGENT="null") == 1
     assert project.summary("results")["gate"]["verdict"] == "regressed"
     (project.path / "results").rename("second")
 
     sharded = "agentbench-sharded.yml"
-    assert step(sharded, "shard", "Check the baseline", BASELINE="missing.json") == 4
+    assert step(sharded, "shard", FETCH, BASE="base", BASELINE="missing.json") != 0
+    assert step(sharded, "shard", "Check the baseline") == 4
+    assert step(sharded, "gate", FETCH, BASE="base") == 0
     assert step(sharded, "shard", "Run a shard", SHARD="1", SHARDS="2") == 0
     assert step(sharded, "shard", "Run a shard", SHARD="2", SHARDS="2") == 0
     assert step(sharded, "gate", "Merge the shards") == 0
@@ -70,3 +80,15 @@ def test_one_comment_is_written_and_then_updated(project, step, file):
     assert comment("") == ("POST repos/o/r/issues/7/comments\n", without_results)
     project.write("results/summary.md", "Fine.\n")
     assert comment("42\n") == ("PATCH repos/o/r/issues/comments/42\n", "Fine.\n\n[The report](link)\n")
+
+
+@pytest.mark.parametrize("file", ["agentbench.yml", "agentbench-sharded.yml"])
+def test_the_gate_fails_where_it_gets_no_key(step, file):
+    job = yaml.safe_load((FOLDER / file).read_text())["jobs"]["gate"]
+    assert job["if"] in ("github.event_name == 'pull_request'", "always()"), "a skipped job would count as passed"
+
+    def status(head, actor):
+        variables = {"HEAD_REPOSITORY": head, "GITHUB_REPOSITORY": "o/r", "GITHUB_ACTOR": actor}
+        return step(file, "gate", job["steps"][0]["name"], **variables)
+
+    assert [status("o/r", "someone"), status("fork/r", "someone"), status("o/r", "dependabot[bot]")] == [0, 1, 1]

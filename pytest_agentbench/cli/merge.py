@@ -9,6 +9,7 @@ from ..core.text import printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending
 from ..results.baseline import read_baseline
+from ..results.completion import parts_finished
 from ..results.gate import gate
 from ..results.gate_settings import GateSettings
 from ..results.merging import merge
@@ -29,6 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("The gate's settings do nothing without a baseline. Pass --baseline=FILE too.")
     baseline = read_baseline(arguments.baseline) if arguments.baseline else None
     summary = summarise(merge(arguments.folders, arguments.output), reader_of)
+    summary["finished"] = parts_finished(summary, arguments.folders)
     summary["gate"] = gate(baseline, summary, settings) if baseline else None
     write_summary(arguments.output, summary)
     print(*map(printable, ending(summary, str(arguments.output))), sep="\n")

@@ -15,12 +15,13 @@ from ..core.usage import dollars
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending
 from ..results import durations
+from ..results.completion import only_skipped, skipped_in
 from ..results.store import StoredRun
 from ..results.summary import summarise
 from . import link
 from .checks import add_suite_properties, keep_missed, log_check, log_cut_short
 from .desk import Desk
-from .gating import Gate, rerun_command
+from .gating import Gate, add_gate_properties, rerun_command
 from .options import repeatable
 from .presentation import properties, tolerate
 from .settings import Settings
@@ -38,6 +39,11 @@ class Controller:
         self._desk = Desk(settings, self._gate, config.rootpath, self._show)
         self._summary: dict[str, Any] | None = None
         self._trouble: str | None = None
+        #: Whether the session got through all of its tests, and was not interrupted afterwards.
+        self._ran_through = False
+        #: The tests that have ended in this command.
+        self._ended: set[str] = set()
+        self._skipped_before = skipped_in(settings.results) if settings.results else set()
         self._crashed: dict[str, Attempt] = {}
         #: The latest report of each attempt that is under way.
         self._open: dict[str, pytest.TestReport] = {}
@@ -51,13 +57,12 @@ class Controller:
         run = self._desk.run
         if run and not self._summary and not self._trouble:
             try:
-                self._summary = summarise(run, reader_of)
-                self._summary["gate"] = self._gate.judge(self._summary)
-                add_suite_properties(self._config, self._summary)
-                write_summary(run.folder, self._summary)
+                summary = summarise(run, reader_of)
+                summary["finished"] = self._finished(summary)
+                summary["gate"] = self._gate.judge(summary)
+                self._summary = summary
+                write_summary(run.folder, summary)
                 durations.remember(self._desk.seconds)
-                with suppress(OSError):
-                    append_step_summary(self._summary)
             except (OSError, InputError) as error:
                 self._trouble = f"The summary was not stored ({error}). Mend that, then resume the run in {run.folder}."
         return self._summary
@@ -118,6 +123,7 @@ class Controller:
         yield
         if report.when == "teardown":
             self._open.pop(report.nodeid, None)
+            self._ended.add(report.nodeid)
         elif report.nodeid in self._desk.slots:
             self._open[report.nodeid] = report
         if hasattr(report, "wasxfail") and self._settings.tolerant and report.nodeid in self._desk.slots:
@@ -141,6 +147,7 @@ class Controller:
         result = yield
         if self._settings.dry or self._desk.refusal:
             return result
+        self._ran_through = True
         self._checks = self._gate.conclude(self.summary() or {"benchmarks": {}})
         if self._desk.recounted and not self._settings.tolerant:
             self._checks["excluded"] = (
@@ -159,7 +166,17 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        self.summary()
+        if session.exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR):
+            # A summary from before the interruption may say that the gate passes.
+            self._ran_through, self._summary = False, None
+        if summary := self.summary():
+            add_suite_properties(self._config, summary)
+            add_gate_properties(self._config, summary)
+            with suppress(OSError):
+                append_step_summary(summary)
+            if not self._ran_through:
+                self._checks.pop("gate", None)
+                self._checks = self._gate.conclude(summary) | self._checks
         if self._desk.refusal:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         if self._writes_reports and self._desk.run:
@@ -189,6 +206,15 @@ class Controller:
     def pytest_unconfigure(self) -> None:
         if self._desk.run:
             self._desk.run.close()
+
+    def _finished(self, summary: dict[str, Any]) -> bool:
+        """Whether nothing stopped the run, and every attempt that is still unrun was skipped on purpose."""
+        budget, slots = self._desk.budget, self._desk.slots
+        if not self._ran_through or budget.halted or not self._ended.issuperset(slots):
+            return False
+        # Once the budget is spent, an unrun attempt may be its doing.
+        selected = set() if budget.refusal else {slot[:2] for slot in slots.values()}
+        return only_skipped(summary, self._skipped_before | selected)
 
     def _fault(self) -> str | None:
         """Why the run fails even if no test did."""

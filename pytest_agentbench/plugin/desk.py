@@ -85,6 +85,7 @@ class Desk:
         described = Manifest.from_json(manifest)
         with self._lock:
             if self.run is None:
+                self._gate.check_plan(described)
                 run = RunWriter(self._settings.results or self._new_folder(), described)
                 self.budget.charge(run.paid)
                 self.run, self._progress = run, ProgressLine(self._settings.progress, self.budget, len(slots), run.kept)

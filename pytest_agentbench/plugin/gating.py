@@ -6,19 +6,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pytest
+
+from ..benchmarks import reader_of
 from ..core.attempt import Slot
 from ..core.errors import InputError
 from ..core.files import write_json
 from ..core.secrets import redact
-from ..reports.verdict import lines, sentence
+from ..core.text import printable
+from ..reports.verdict import lines, not_covered, sentence
+from ..results import saving
 from ..results.baseline import read_baseline, summary_file
 from ..results.forecast import doomed, forecast
-from ..results.gate import gate, unscored
+from ..results.gate import gate
 from ..results.manifest import Manifest
 from .settings import Settings
 
 _MOST_IDS = 100
-_UNFIT = "Mend the cause, or allow more with --agentbench-max-unpaired. Resuming the run keeps its answers."
 
 
 class Gate:
@@ -28,15 +32,22 @@ class Gate:
         self._baseline = read_baseline(settings.baseline) if settings.baseline else None
         if settings.results and self._is_baseline(settings.results / "summary.json"):
             raise InputError("The baseline is this run's own summary. Choose another --agentbench-results.")
-        if settings.save_baseline:
-            _check_target(settings.save_baseline)
+        if target := settings.save_baseline:
+            _check_target(target, settings.results)
+        #: Whether the run is saved to the very file that it is held against.
+        self._replaces = bool(target and self._is_baseline(target))
+
+    def check_plan(self, manifest: Manifest) -> None:
+        """Refuse a run whose saving would take tasks from a baseline."""
+        if target := self._settings.save_baseline:
+            saving.check_plan(target, manifest, self._settings.results)
 
     def forecast(self, planned: Mapping[str, Any]) -> list[str]:
         return forecast(self._baseline, planned, self._settings.gate)
 
     def doomed(self, planned: Mapping[str, Any], manifest: Manifest) -> str | None:
         """Why paying for this run would be in vain."""
-        if self._baseline is None or self._settings.save_baseline:
+        if self._baseline is None or (self._settings.save_baseline and not self._replaces):
             return None
         gradings = {name: plan.grading for name, plan in manifest.benchmarks.items()}
         return doomed(self._baseline, planned, gradings, self._settings.gate)
@@ -55,19 +66,36 @@ class Gate:
         return checks
 
     def _save(self, summary: dict[str, Any], target: Path, *, failed: bool) -> tuple[bool, list[str]]:
-        if unfit := unscored(summary, self._settings.gate):
-            return False, [f"{unfit} {target.name} was not written.", _UNFIT]
-        if failed and self._is_baseline(target):
-            return False, [f"{target.name} was not replaced, because the gate against it failed."]
+        settings = self._settings.gate
+        if unfit := saving.unfit(summary, settings):
+            return False, [unfit, f"{target.name} was not written."]
+        if self._replaces and self._baseline:
+            if failed:
+                return False, [f"{target.name} was not replaced, because the gate against it failed."]
+            if reason := saving.reason_to_keep(self._baseline, summary, settings):
+                return True, [f"{target.name} was kept, because {reason}."]
         try:
-            write_json(target, summary)
+            content = saving.new_content(target, summary, reader_of)
+            write_json(target.resolve(), content, durable=True)  # A link stays a link.
+        except InputError as error:
+            return False, [str(error)]
         except OSError as error:
-            return False, [f"{target} was not written ({error}). Copy the run's summary.json there."]
-        return True, [f"Saved the baseline {target.name}."]
+            return False, [f"{target} was not written ({error}). Mend that, then resume the run to save it."]
+        if content is summary:
+            return True, [f"Saved the baseline {target.name}."]
+        return True, [f"Added this run to the baseline {target.name}."]
 
     def _is_baseline(self, file: Path) -> bool:
         baseline = self._settings.baseline
-        return baseline is not None and summary_file(baseline).resolve() == file.resolve()
+        return baseline is not None and os.path.exists(file) and summary_file(baseline).samefile(file)
+
+
+def add_gate_properties(config: pytest.Config, summary: dict[str, Any]) -> None:
+    """Tell JUnit what the gate does not cover, since a case that passes has no text there."""
+    if summary["gate"] and (text := not_covered(summary["gate"])):
+        for plugin in config.pluginmanager.get_plugins():
+            if hasattr(type(plugin), "add_global_property"):
+                plugin.add_global_property("agentbench.left_out", printable(text))
 
 
 def rerun_command(verdict: dict[str, Any], slots: Mapping[str, Slot], options: list[str]) -> list[str]:
@@ -79,7 +107,11 @@ def rerun_command(verdict: dict[str, Any], slots: Mapping[str, Slot], options: l
     return [f"To rerun {which}:", f"  {redact(shlex.join(['pytest', *options, *ids[:_MOST_IDS]]))}"]
 
 
-def _check_target(path: Path) -> None:
-    folder = next(each for each in path.parents if os.path.exists(each))
-    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+def _check_target(path: Path, results: Path | None) -> None:
+    file = Path(os.path.realpath(path))
+    folder = next((each for each in file.parents if os.path.exists(each)), file)
+    if file.is_dir() or file.is_symlink() or not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"The baseline cannot be written to {path}. Name a file in a writable folder.")
+    if results and file == Path(os.path.realpath(results), "summary.json"):
+        raise InputError(f"{path} is this run's own summary, which every command rewrites. Save to another file.")
+    saving.existing_baseline(path)

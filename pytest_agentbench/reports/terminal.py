@@ -17,6 +17,6 @@ def ending(summary: dict[str, Any], folder: str) -> list[str]:
     if spent := spending(summary["usage"]):
         lines.append(f"spent: {spent}")
     lines.append(f"results: {folder}")
-    if not all(card.complete for card in cards):
+    if summary.get("finished") is False or not all(card.complete for card in cards):
         lines.append(f"To finish this run, repeat the command with --agentbench-results={shlex.quote(folder)}")
     return lines

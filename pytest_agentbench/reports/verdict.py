@@ -18,7 +18,7 @@ _STRICT_OPENING = "The gate fails in strict mode, because it cannot tell (inconc
 
 
 def sentence(gate: dict[str, Any]) -> str:
-    """The verdict, with the reasons of the benchmarks that decided it."""
+    """The verdict, with the reasons of the benchmarks that decided it, and what it does not cover."""
     verdict = gate["verdict"]
     opening = _STRICT_OPENING if verdict == "inconclusive" and not gate["passed"] else _OPENINGS[verdict]
     reasons = [
@@ -26,7 +26,18 @@ def sentence(gate: dict[str, Any]) -> str:
         for name, figures in gate["benchmarks"].items()
         if figures["verdict"] == verdict
     ]
-    return _one_line(f"{opening}: {'; '.join(reasons) or NO_BENCHMARK}.")
+    return _one_line(f"{opening}: {'; '.join(reasons) or NO_BENCHMARK}. {not_covered(gate)}")
+
+
+def not_covered(gate: dict[str, Any]) -> str:
+    """A sentence about the baseline's tasks that the run left out; empty if there are none."""
+    parts = [
+        f"{count(figures['left_out'], 'task')} of {name}"
+        for name, figures in gate["benchmarks"].items()
+        if figures.get("left_out")
+    ]
+    parts += [f"all of {name}" for name in gate["not_run"]]
+    return f"The run left out {' and '.join(parts)}, which the baseline has." if parts else ""
 
 
 def lines(gate: dict[str, Any]) -> list[str]:
@@ -41,8 +52,6 @@ def lines(gate: dict[str, Any]) -> list[str]:
             *map(_as_sentence, figures["notes"]),
         ]
         found += [_one_line(f"{name}: {figures['verdict']}"), *(f"  {_one_line(line)}" for line in details)]
-    if gate["not_run"]:
-        found.append(_one_line(f"In the baseline, but not run: {', '.join(gate['not_run'])}"))
     if 0 < (floor := gate["settings"]["min_score"] or 0) <= 1:
         found.append(f"The minimum score is in points, so it is {floor:g}%. For {floor:.0%}, give {100 * floor:g}.")
     return found
@@ -76,7 +85,12 @@ def _comparison(figures: dict[str, Any]) -> list[str]:
 def _left_out(figures: dict[str, Any]) -> list[str]:
     both = f"{figures['excluded']:,} excluded on both sides" if figures["excluded"] else ""
     parts = ", ".join(filter(None, [listing(figures["unpaired"]), both]))
-    return [f"Tasks left out: {parts}"] if parts else []
+    found = [f"Tasks left out: {parts}"] if parts else []
+    # With one attempt at each task, the line above has said it all.
+    missing = figures.get("missing", {})
+    if any(number != figures["unpaired"].get(cause) for cause, number in missing.items()):
+        found.append(f"Attempts without a score: {listing(missing)}")
+    return found
 
 
 def _as_sentence(text: str) -> str:

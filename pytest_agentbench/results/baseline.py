@@ -24,6 +24,7 @@ def _scores(value: object) -> bool:
     return isinstance(value, list) and all(_number(score, 1) for score in value)
 
 
+_SUMMARY: _Rules = {"finished": ("true or false", lambda value: value is None or isinstance(value, bool))}
 _BENCHMARK: _Rules = {
     "metric": ("a string", lambda value: isinstance(value, str)),
     "score": ("a number from 0 to 1, or null", lambda value: value is None or _number(value, 1)),
@@ -61,6 +62,7 @@ def read_baseline(path: Path) -> dict[str, Any]:
             f'{file} is not a summary, which has "format": {FORMAT} and an object "benchmarks". '
             "Give a run's summary.json, or its folder."
         )
+    _check(summary, _SUMMARY, str(file))
     for name, figures in summary["benchmarks"].items():
         _check(figures, _BENCHMARK, f"{file}, benchmark {name!r}")
         for task, entry in figures["tasks"].items():

@@ -7,7 +7,8 @@ from typing import Any
 from ..core.text import count
 from .gate import NO_BENCHMARK, unknown_cost
 from .gate_settings import GateSettings
-from .pairing import Pair, Pairing, attempt_cost, lack, mean, pair_up
+from .outcomes import mean, outcomes
+from .pairing import Pair, Pairing, attempt_cost, pair_up
 from .significance import FLIPS, POWER, detectable_drop, drop_bound
 
 #: For each task's id, its hash and the number of attempts.
@@ -25,7 +26,7 @@ def forecast(baseline: dict[str, Any] | None, planned: Mapping[str, Tasks], sett
             sizes, best = [(number, number) for _, number in tasks.values()], 1.0
         else:
             pairs = _best_pairing(figures, tasks, None, settings).pairs
-            sizes = [(len(pair.baseline["scores"]), tasks[pair.task][1]) for pair in pairs]
+            sizes = [(len(pair.old.scores), tasks[pair.task][1]) for pair in pairs]
             best = mean([pair.before for pair in pairs]) if pairs else 0.0
         if not sizes:
             lines.append("  No task can be compared with a baseline.")
@@ -61,16 +62,18 @@ def _best_pairing(
     figures: dict[str, Any] | None, tasks: Tasks, grading: dict[str, Any] | None, settings: GateSettings
 ) -> Pairing:
     """The pairing if every task gets a score, except those that the baseline excluded, which are excluded again."""
-    entries = {}
+    entries, before = {}, outcomes(figures) if figures else {}
     for task, (digest, _) in tasks.items():
-        excluded = figures and task in figures["tasks"] and lack(figures["tasks"][task], figures) == "excluded"
+        excluded = task in before and before[task].lack == "excluded"
         entries[task] = {"hash": digest, **({"scores": [], "statuses": ["excluded"]} if excluded else {"scores": [1]})}
     candidate = {"metric": figures and figures["metric"], "grading": grading, "tasks": entries}
     return pair_up(figures, candidate, settings.max_unpaired)
 
 
 def _cost_obstacles(pairs: list[Pair], settings: GateSettings) -> list[str]:
-    if settings.max_cost_growth is not None and any(attempt_cost(pair.baseline) is None for pair in pairs):
+    if settings.max_cost_growth is not None and any(
+        attempt_cost(pair.baseline) is None for pair in pairs if not pair.old.missing
+    ):
         return [unknown_cost("the baseline")]
     return []
 
@@ -81,8 +84,8 @@ def _cost(figures: dict[str, Any] | None, tasks: Tasks) -> str:
     # An attempt that ended in error was cut short, so its cost says little about a whole one.
     known = {
         task: cost
-        for task, entry in figures["tasks"].items()
-        if lack(entry, figures) in (None, "excluded") and (cost := attempt_cost(entry)) is not None
+        for task, outcome in outcomes(figures).items()
+        if outcome.lack in (None, "excluded") and (cost := attempt_cost(figures["tasks"][task])) is not None
     }
     if not known:
         return "the cost is unknown, since the baseline records none"

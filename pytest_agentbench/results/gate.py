@@ -1,19 +1,21 @@
 """The regression gate: two summaries in, a verdict out, as JSON data."""
 
-from collections import Counter
 from dataclasses import asdict
 from math import fsum
 from typing import Any
 
 from ..core.text import count
+from .completion import is_finished
 from .gate_settings import GateSettings
-from .pairing import Pair, Pairing, attempt_cost, lack, listing, mean, pair_up
-from .significance import LEVEL, detectable_drop, drop_bound, holm, p_value
+from .outcomes import mean
+from .pairing import Pair, Pairing, attempt_cost, pairings
+from .significance import LEVEL, detectable_drop, drop_bound, drops_of, holm, p_value
 from .statistics import wilson_interval
 
 #: From best to worst.
 VERDICTS = ("ok", "inconclusive", "invalid", "regressed")
 NO_BENCHMARK = "the run has no benchmark"
+UNFINISHED = "the run is unfinished"
 
 _FIGURES = (
     *("baseline_score", "baseline_interval", "candidate_score", "difference", "p", "adjusted_p", "bound"),
@@ -23,15 +25,31 @@ _FIGURES = (
 _DIGITS = 9
 
 
+#: A verdict, and the reason for it.
+_Finding = tuple[str, str]
+
+
 def gate(baseline: dict[str, Any], candidate: dict[str, Any], settings: GateSettings) -> dict[str, Any]:
     """What a summary holds under ``gate``."""
     old, new = baseline["benchmarks"], candidate["benchmarks"]
-    pairings = {name: pair_up(old.get(name), new[name], settings.max_unpaired) for name in sorted(new)}
-    comparable = [name for name, pairing in pairings.items() if not pairing.obstacles]
-    measured = {name: _measure(pairings[name].pairs, old[name], len(comparable)) for name in comparable}
+    paired = pairings(baseline, candidate, settings.max_unpaired)
+    comparable = {name: pairing for name, pairing in paired.items() if not pairing.obstacles}
+    measured = {name: _measure(pairing, old[name], len(comparable)) for name, pairing in comparable.items()}
+    worst = holm({name: _worst_p(pairing, measured[name]["p"]) for name, pairing in comparable.items()})
     for name, adjusted in holm({name: figures["p"] for name, figures in measured.items()}).items():
         measured[name].update(p=_digits(measured[name]["p"]), adjusted_p=_digits(adjusted))
-    benchmarks = {name: _judge(pairings[name], measured.get(name), new[name], settings) for name in pairings}
+    finished, benchmarks = is_finished(candidate), {}
+    for name, pairing in paired.items():
+        findings = [("invalid", obstacle) for obstacle in pairing.obstacles]
+        if name in measured:
+            findings += [
+                _score_finding(pairing, measured[name], new[name], _digits(worst[name]), settings.margin),
+                *_floor_findings(pairing, settings.min_score),
+                *_cost_findings(measured[name], settings),
+            ]
+        if not finished:
+            findings.append(("invalid", UNFINISHED))
+        benchmarks[name] = _entry(pairing, measured.get(name), new[name]["metric"], findings)
     verdict = max((each["verdict"] for each in benchmarks.values()), key=VERDICTS.index, default="invalid")
     return {
         "verdict": verdict,
@@ -42,35 +60,25 @@ def gate(baseline: dict[str, Any], candidate: dict[str, Any], settings: GateSett
     }
 
 
-def unscored(summary: dict[str, Any], settings: GateSettings) -> str | None:
-    """Why a run would make a poor baseline: too many of its tasks have no score.
-
-    Excluded tasks count, or a broken environment would take them out of every later gate on that machine.
-    """
-    reasons = [] if summary["benchmarks"] else [NO_BENCHMARK]
-    for name, figures in summary["benchmarks"].items():
-        lacks = [lack(task, figures) for task in figures["tasks"].values()]
-        causes = Counter(filter(None, lacks))
-        why = listing(causes, excluded="excluded")
-        if None not in lacks:
-            reasons.append(f"no task of {name} has a score ({why})")
-        elif causes.total() / len(lacks) > settings.max_unpaired:
-            reasons.append(
-                f"no score for {causes.total():,} of {count(len(lacks), 'task')} of {name} ({why}), "
-                f"which is more than the {100 * settings.max_unpaired:g}% allowed"
-            )
-    return f"This run is not fit to be a baseline: {'; '.join(reasons)}." if reasons else None
+def answered_nothing(figures: dict[str, Any]) -> bool:
+    """Whether the agent raised, timed out or gave nothing in every attempt that has a score."""
+    scored = sum(len(task["scores"]) for task in figures["tasks"].values())
+    return scored > 0 and figures.get("unanswered") == scored
 
 
-def _measure(pairs: list[Pair], baseline: dict[str, Any], benchmarks: int) -> dict[str, Any]:
-    scores = [(pair.baseline["scores"], pair.candidate["scores"]) for pair in pairs]
-    drops = [0 if pair.before == pair.after else round(pair.before - pair.after, _DIGITS) for pair in pairs]
+def _measure(pairing: Pairing, baseline: dict[str, Any], benchmarks: int) -> dict[str, Any]:
+    pairs = pairing.pairs
+    scores = [(pair.old.scores, pair.new.scores) for pair in pairs]
+    drops = drops_of(scores)
     changes = sorted(((d, pair.task) for d, pair in zip(drops, pairs, strict=True) if d), key=lambda x: -abs(x[0]))
     before = [pair.before for pair in pairs]
-    # The baseline's own interval is of its whole score.
+    # The baseline's own interval is of its whole score, as it was stored.
     whole = len(pairs) == sum(bool(task["scores"]) for task in baseline["tasks"].values())
-    interval = baseline["interval"] if whole and baseline.get("interval") else wilson_interval(before)
-    old_cost, new_cost = _cost([pair.baseline for pair in pairs]), _cost([pair.candidate for pair in pairs])
+    as_stored = all(pair.old.scores == pair.baseline["scores"] for pair in pairs)
+    interval = baseline["interval"] if whole and as_stored and baseline.get("interval") else wilson_interval(before)
+    # An attempt that was cut short may have cost much less than a whole one, or much more.
+    priced = [pair for pair in pairs if not (pair.old.missing or pair.new.missing)]
+    old_cost, new_cost = _cost([pair.baseline for pair in priced]), _cost([pair.candidate for pair in priced])
     figures = {
         "baseline_score": mean(before),
         "candidate_score": mean([pair.after for pair in pairs]),
@@ -84,77 +92,107 @@ def _measure(pairs: list[Pair], baseline: dict[str, Any], benchmarks: int) -> di
     return {
         **{key: None if value is None else _rounded(value) for key, value in figures.items()},
         "baseline_interval": [_rounded(end) for end in interval],
-        "p": p_value(drops, scores),
+        "p": p_value([_unexplained(drop, pair) for drop, pair in zip(drops, pairs, strict=True)], scores),
         "lost": [task for drop, task in changes if drop > 0],
         "gained": [task for drop, task in changes if drop < 0],
     }
 
 
-def _judge(
-    pairing: Pairing, figures: dict[str, Any] | None, candidate: dict[str, Any], settings: GateSettings
-) -> dict[str, Any]:
-    if figures is None:
-        findings = [("invalid", obstacle) for obstacle in pairing.obstacles]
-    else:
-        score = _score_finding(figures, pairing.pairs, settings.margin)
-        if _crashed(candidate, figures):
-            score = (
-                "regressed",
-                f"the agent answered no task, where the baseline scored {figures['baseline_score']:.1%}",
-            )
-        findings = [score, *_floor_findings(candidate, settings.min_score), *_cost_findings(figures, settings)]
+def _unexplained(drop: float, pair: Pair) -> float:
+    """The part of a task's drop that remains whatever its missing attempts, on either side, would have scored."""
+    if drop > 0 and (pair.old.missing or pair.new.missing):
+        return max(0.0, *drops_of([(pair.old.filled(0), pair.new.filled(1))]))
+    return drop
+
+
+def _worst_p(pairing: Pairing, p: float) -> float:
+    """The test's result with the candidate's missing attempts counted as 0."""
+    if not pairing.missing:
+        return p
+    scores = pairing.worst_case()
+    return p_value(drops_of(scores), scores)
+
+
+def _entry(pairing: Pairing, figures: dict[str, Any] | None, metric: str, findings: list[_Finding]) -> dict[str, Any]:
     verdict = max((kind for kind, _ in findings), key=VERDICTS.index)
     return {
         "verdict": verdict,
         "reasons": [reason for kind, reason in findings if kind == verdict],
         "notes": pairing.notes + [reason for kind, reason in findings if kind not in (verdict, "ok")],
-        "metric": candidate["metric"],
+        "metric": metric,
         "pairs": len(pairing.pairs),
         "unpaired": pairing.unpaired,
         "excluded": pairing.excluded,
+        "missing": pairing.missing,
+        "left_out": pairing.left_out,
         **dict.fromkeys(_FIGURES),
         **(figures or {"lost": [], "gained": []}),
     }
 
 
-def _score_finding(figures: dict[str, Any], pairs: list[Pair], margin: float) -> tuple[str, str]:
+def _score_finding(
+    pairing: Pairing, figures: dict[str, Any], candidate: dict[str, Any], worst_p: float, margin: float
+) -> _Finding:
     before, after = f"{figures['baseline_score']:.1%}", f"{figures['candidate_score']:.1%}"
-    tasks = count(len(pairs), "task")
+    tasks = count(len(pairing.pairs), "task")
+    breakdown = _breakdown(pairing, figures, candidate)
+    if breakdown and not pairing.missing:
+        return "regressed", breakdown
     if figures["adjusted_p"] <= LEVEL:
         return "regressed", f"the score fell from {before} to {after} on {tasks}, which is too much to be chance"
-    if _collapsed(pairs, figures["p"]):
-        return "regressed", f"the agent scored nothing on any of {tasks}, where the baseline scored {before}"
+    if breakdown:
+        return "invalid", f"{breakdown}, but its {_missing_attempts(pairing)} might have scored"
     change = f"stayed at {after}" if before == after else f"went from {before} to {after}"
     beyond = f"a drop of more than {margin:g} point{'' if margin == 1 else 's'}"
-    if figures["bound"] <= _rounded(margin / 100):
-        return "ok", f"the score {change} on {tasks}, which rules out {beyond}"
-    return "inconclusive", f"the score {change} on {tasks}, which neither shows a drop nor rules out {beyond}"
+    allowed = _rounded(margin / 100)
+    if figures["bound"] > allowed:
+        return "inconclusive", f"the score {change} on {tasks}, which neither shows a drop nor rules out {beyond}"
+    if pairing.missing:
+        worst = pairing.worst_case()
+        if worst_p <= LEVEL or _rounded(drop_bound(drops_of(worst))) > allowed:
+            old, new = (mean([mean(scores) for scores in side]) for side in zip(*worst, strict=True))
+            return "inconclusive", (
+                f"the score {change} on {tasks}, but with its {_missing_attempts(pairing)} counted as 0, "
+                f"the score is {new:.1%} against {old:.1%}"
+            )
+    return "ok", f"the score {change} on {tasks}, which rules out {beyond}"
 
 
-def _collapsed(pairs: list[Pair], p: float) -> bool:
-    """A broken agent must not pass merely because a handful of tasks cannot reach significance."""
+def _breakdown(pairing: Pairing, figures: dict[str, Any], candidate: dict[str, Any]) -> str | None:
+    """How the agent is plainly broken. It must not pass merely because a handful of tasks cannot reach significance."""
+    pairs, before = pairing.pairs, f"{figures['baseline_score']:.1%}"
+    if answered_nothing(candidate) and figures["baseline_score"] > 0:
+        return f"the agent answered no task, where the baseline scored {before}"
     if any(pair.after for pair in pairs):
-        return False
-    solved = _rounded(fsum(pair.before for pair in pairs))
-    return p <= LEVEL or (solved >= 3 and solved > len(pairs) / 2)
+        return None
+    solved = _rounded(fsum(mean(pair.old.filled(0)) for pair in pairs))
+    collapsed = figures["p"] <= LEVEL or (solved >= 3 and solved > len(pairs) / 2)
+    # A significant drop is reported as such.
+    if collapsed and figures["adjusted_p"] > LEVEL:
+        return f"the agent scored nothing on any of {count(len(pairs), 'task')}, where the baseline scored {before}"
+    return None
 
 
-def _crashed(candidate: dict[str, Any], figures: dict[str, Any]) -> bool:
-    """That is no matter of chance, however few the tasks."""
-    scored = sum(len(task["scores"]) for task in candidate["tasks"].values())
-    return candidate.get("unanswered") == scored and figures["baseline_score"] > 0
-
-
-def _floor_findings(candidate: dict[str, Any], floor: float | None) -> list[tuple[str, str]]:
+def _floor_findings(pairing: Pairing, floor: float | None) -> list[_Finding]:
     if floor is None:
         return []
-    score = mean([mean(task["scores"]) for task in candidate["tasks"].values() if task["scores"]])
-    if _rounded(score) < _rounded(floor / 100):
-        return [("regressed", f"the score of {score:.2%} is below the minimum of {floor:g}%")]
+    score = mean([mean(task.scores) for task in pairing.selected if task.scores])
+    lowest, highest = (mean([mean(task.filled(each)) for task in pairing.selected]) for each in (0, 1))
+    least, below = _rounded(floor / 100), f"below the minimum of {floor:g}%"
+    if _rounded(highest) < least:
+        return [("regressed", f"the score of {score:.2%} is {below}")]
+    if _rounded(score) < least:
+        return [("invalid", f"the score of {score:.2%} is {below}, but its {_missing_attempts(pairing)} might lift it")]
+    if _rounded(lowest) < least:
+        return [("inconclusive", f"with its {_missing_attempts(pairing)} counted as 0, the score is {below}")]
     return []
 
 
-def _cost_findings(figures: dict[str, Any], settings: GateSettings) -> list[tuple[str, str]]:
+def _missing_attempts(pairing: Pairing) -> str:
+    return count(sum(pairing.missing.values()), "missing attempt")
+
+
+def _cost_findings(figures: dict[str, Any], settings: GateSettings) -> list[_Finding]:
     ceiling, before, after = settings.max_cost_growth, figures["baseline_cost"], figures["candidate_cost"]
     if ceiling is None:
         return []
@@ -178,7 +216,7 @@ def _cost(tasks: list[dict[str, Any]]) -> float | None:
         if (cost := attempt_cost(task)) is None:
             return None
         costs.append(cost)
-    return mean(costs)
+    return mean(costs) if costs else None
 
 
 def _rounded(value: float) -> float:

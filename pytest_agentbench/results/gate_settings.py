@@ -9,7 +9,7 @@ from ..core.errors import InputError
 #: The settings that take a number, each with its placeholder and help.
 NUMBERS = {
     "margin": ("POINTS", "The drop in score that the gate must rule out to say ok. Default: 5."),
-    "max_unpaired": ("SHARE", "The share of tasks that may lack a score or a pair. Default: 0.1."),
+    "max_unpaired": ("SHARE", "The share of attempts that may lack a score or a pair. Default: 0.1."),
     "min_score": ("POINTS", "A score, out of 100, below which a benchmark has regressed."),
     "max_cost_growth": ("SHARE", "How much dearer an attempt may get: 0.25 allows a quarter more."),
 }

@@ -1,12 +1,14 @@
 """Matching one benchmark's tasks in two summaries, and whether they can be compared at all."""
 
 from collections import Counter
-from dataclasses import dataclass
-from math import fsum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..core.text import count
 from .manifest import GRADING_PARTS, differences_between
+from .outcomes import Outcome, mean, outcomes
+from .significance import Scores
 
 #: Why a task has no pair.
 CAUSES = {
@@ -27,65 +29,90 @@ class Pair(NamedTuple):
     #: Its entries in the two summaries.
     baseline: dict[str, Any]
     candidate: dict[str, Any]
-    #: Its mean scores there.
-    before: float
-    after: float
+    #: Its attempts there.
+    old: Outcome
+    new: Outcome
+
+    @property
+    def before(self) -> float:
+        return mean(self.old.scores)
+
+    @property
+    def after(self) -> float:
+        return mean(self.new.scores)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pairing:
-    pairs: list[Pair]
+    pairs: list[Pair] = field(default_factory=list)
+    #: The tasks that would be pairs, if the candidate had a score for them.
+    ungraded: list[Pair] = field(default_factory=list)
+    #: The candidate's tasks, paired or not, but for those that are excluded on both sides.
+    selected: list[Outcome] = field(default_factory=list)
     #: How many of the candidate's tasks have no pair, by cause.
-    unpaired: dict[str, int]
+    unpaired: dict[str, int] = field(default_factory=dict)
     #: How many are excluded on both sides, and so count as neither.
-    excluded: int
+    excluded: int = 0
+    #: How many of the baseline's tasks the candidate does not have.
+    left_out: int = 0
     #: Why the two cannot be compared.
-    obstacles: list[str]
-    notes: list[str]
+    obstacles: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """How many of the candidate's attempts have no score, by cause."""
+        return _in_order(Counter(cause for task in self.selected for cause in task.missing))
+
+    def worst_case(self) -> list[Scores]:
+        """The scores of each task that the baseline has one for, with the candidate's missing attempts as 0."""
+        return [(pair.old.scores, pair.new.filled(0)) for pair in self.pairs + self.ungraded]
+
+
+def pairings(baseline: dict[str, Any], candidate: dict[str, Any], max_unpaired: float) -> dict[str, Pairing]:
+    """Pair up each of the candidate's benchmarks, given the two summaries."""
+    old, new = baseline["benchmarks"], candidate["benchmarks"]
+    return {name: pair_up(old.get(name), new[name], max_unpaired) for name in sorted(new)}
 
 
 def pair_up(baseline: dict[str, Any] | None, candidate: dict[str, Any], max_unpaired: float) -> Pairing:
     """From a benchmark's figures in each summary. The candidate's tasks are the selected ones."""
+    now = outcomes(candidate)
     if baseline is None:
-        return Pairing([], {"new": len(candidate["tasks"])}, 0, ["the baseline does not have this benchmark"], [])
-    pairs, excluded = [], 0
+        obstacle = "the baseline does not have this benchmark"
+        return Pairing(selected=list(now.values()), unpaired={"new": len(now)}, obstacles=[obstacle])
+    before = outcomes(baseline)
+    pairing = Pairing(left_out=len(before.keys() - now.keys()))
     causes: Counter[str] = Counter()
-    for task, new in candidate["tasks"].items():
-        old = baseline["tasks"].get(task)
+    for task, new in now.items():
+        old = before.get(task)
+        if old and old.lack == "excluded" and new.lack == "excluded":
+            pairing.excluded += 1
+            continue
+        pairing.selected.append(new)
         if old is None:
             causes["new"] += 1
-        elif old["scores"] and new["scores"] and old["hash"] == new["hash"]:
-            pairs.append(Pair(task, old, new, mean(old["scores"]), mean(new["scores"])))
-        elif lack(old, baseline) == lack(new, candidate) == "excluded":
-            excluded += 1
-        elif old["hash"] != new["hash"]:
+            continue
+        pair = Pair(task, baseline["tasks"][task], candidate["tasks"][task], old, new)
+        if pair.baseline["hash"] != pair.candidate["hash"]:
             causes["changed"] += 1
+        elif old.scores and new.scores:
+            pairing.pairs.append(pair)
         else:
-            causes[lack(new, candidate) or "baseline"] += 1
-    unpaired = {cause: causes[cause] for cause in CAUSES if causes[cause]}
-    obstacles, notes = _grading(baseline, candidate)
-    missing, total = causes.total(), causes.total() + len(pairs)
-    if not pairs:
-        why = listing(unpaired) or (f"{excluded:,} excluded on both sides" if excluded else "none was selected")
-        obstacles.append(f"no task has a pair ({why})")
-    elif missing / total > max_unpaired:
-        obstacles.append(
-            f"no pair for {missing:,} of {count(total, 'task')} ({listing(unpaired)}), "
-            f"which is more than the {100 * max_unpaired:g}% allowed"
-        )
-    return Pairing(pairs, unpaired, excluded, obstacles, notes)
+            causes[new.lack or "baseline"] += 1
+            if old.scores:
+                pairing.ungraded.append(pair)
+    pairing.unpaired = _in_order(causes)
+    pairing.obstacles, pairing.notes = _grading(baseline, candidate)
+    if shortage := _shortage(pairing, max_unpaired):
+        pairing.obstacles.append(shortage)
+    return pairing
 
 
-def lack(task: dict[str, Any], figures: dict[str, Any]) -> str | None:
-    """Why a task has no score, as a key of ``CAUSES``; None if it has one."""
-    if task["scores"]:
-        return None
-    kinds = ("excluded", "error", "unrun")
-    if statuses := task.get("statuses"):
-        return next((kind for kind in kinds if kind in statuses), "unscored")
-    # Without statuses, the benchmark's counts tell if they leave only one possibility.
-    possible = [kind for kind in kinds if (figures.get("counts") or {}).get(kind)]
-    return possible[0] if len(possible) == 1 else "unscored"
+def beyond_allowance(missing_shares: Sequence[float], max_unpaired: float) -> float | None:
+    """The share of attempts that is missing, given each task's, if that is too much. Each task weighs the same."""
+    share = mean(missing_shares)
+    return share if round(share, 9) > round(max_unpaired, 9) else None
 
 
 def attempt_cost(task: dict[str, Any]) -> float | None:
@@ -97,12 +124,33 @@ def attempt_cost(task: dict[str, Any]) -> float | None:
     return cost / attempts if attempts else None
 
 
-def listing(causes: dict[str, int], **words: str) -> str:
+def listing(causes: Mapping[str, int], **words: str) -> str:
     return ", ".join(f"{number:,} {(CAUSES | words)[cause]}" for cause, number in causes.items())
 
 
-def mean(values: list[float]) -> float:
-    return fsum(values) / len(values)
+def _in_order(causes: Counter[str]) -> dict[str, int]:
+    return {cause: causes[cause] for cause in CAUSES if causes[cause]}
+
+
+def _shortage(pairing: Pairing, max_unpaired: float) -> str | None:
+    """Why too little is paired. A paired task counts with the share of its attempts that either side lacks."""
+    why, tasks = listing(pairing.unpaired), sum(pairing.unpaired.values())
+    if not pairing.pairs:
+        otherwise = f"{pairing.excluded:,} excluded on both sides" if pairing.excluded else "none was selected"
+        return f"no task has a pair ({why or otherwise})"
+    shares = [max(pair.old.missing_share, pair.new.missing_share) for pair in pairing.pairs]
+    share = beyond_allowance(shares + [1.0] * tasks, max_unpaired)
+    if share is None:
+        return None
+    too_many = f"which is more than the {100 * max_unpaired:g}% allowed"
+    if not any(shares):
+        return f"no pair for {tasks:,} of {count(len(pairing.selected), 'task')} ({why}), {too_many}"
+    parts = [f"{count(tasks, 'whole task')}: {why}"] if tasks else []
+    if own := Counter(cause for pair in pairing.pairs for cause in pair.new.missing):
+        parts.append(f"{count(own.total(), 'attempt')} at paired tasks: {listing(_in_order(own))}")
+    if theirs := sum(len(pair.old.missing) for pair in pairing.pairs):
+        parts.append(f"{count(theirs, 'attempt')} without a score in the baseline")
+    return f"no pair for {share:.1%} of the attempts ({'; '.join(parts)}), {too_many}"
 
 
 def _grading(baseline: dict[str, Any], candidate: dict[str, Any]) -> tuple[list[str], list[str]]:

@@ -22,6 +22,11 @@ _Outcomes = Sequence[tuple[int, float]]
 _quantile = NormalDist().inv_cdf
 
 
+def drops_of(tasks: Sequence[Scores]) -> list[float]:
+    """By how much each task's mean score fell. Rounding keeps floating point from making a drop of equal scores."""
+    return [round(fsum(before) / len(before) - fsum(after) / len(after), 9) for before, after in tasks]
+
+
 def p_value(drops: Sequence[float], tasks: Sequence[Scores]) -> float:
     """The chance of so large a drop if the agent is as good as it was.
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from ..core.attempt import STATUSES, Attempt, Slot
-from ..core.benchmark import Benchmark
+from ..core.benchmark import Aggregate, Benchmark
 from ..core.usage import AGENT, Call, total
 from .manifest import FORMAT, BenchmarkPlan
 from .statistics import wilson_interval
@@ -36,6 +36,13 @@ def summarise(run: StoredRun, benchmark_named: Callable[[str], Benchmark]) -> di
     }
 
 
+def score_and_interval(tasks: Sequence[Sequence[Attempt]], own: Aggregate) -> dict[str, Any]:
+    scores = [[attempt.score for attempt in task if attempt.score is not None] for task in tasks]
+    means = [fmean(task) for task in scores if task]
+    interval = (wilson_interval(means) if means else None) if own.interval == "wilson" else own.interval
+    return {"score": fmean(means) if means else None, "interval": list(interval) if interval else None}
+
+
 def _summarise(
     benchmark: Benchmark,
     plan: BenchmarkPlan,
@@ -57,18 +64,17 @@ def _summarise(
         }
         for task, group in by_task.items()
     }
-    means = [fmean(task["scores"]) for task in tasks.values() if task["scores"]]
+    for task, group in by_task.items():
+        tasks[task] |= _shares(benchmark, group, [call for each in group for call in calls[each.slot]])
     own = benchmark.aggregate(list(by_task.values()))
-    interval = (wilson_interval(means) if means else None) if own.interval == "wilson" else own.interval
     return {
         "metric": plan.metric,
-        "score": fmean(means) if means else None,
-        "interval": list(interval) if interval else None,
+        **score_and_interval(list(by_task.values()), own),
         "metrics": own.metrics,
         "official": own.official,
         "details": own.details,
         "counts": {status: sum(attempt.status == status for attempt in attempts) for status in STATUSES},
-        "unanswered": sum(attempt.status == "failed" and not attempt.answered for attempt in attempts),
+        "unanswered": _unanswered(attempts),
         "retries": sum(attempt.retries for attempt in attempts),
         "usage": _usage([call for attempt in attempts for call in calls[attempt.slot]], metered),
         "data": {"hash": plan.data, "tasks": plan.size},
@@ -76,6 +82,30 @@ def _summarise(
         "caveats": own.remarks + plan.caveats,
         "tasks": tasks,
     }
+
+
+def _shares(benchmark: Benchmark, attempts: list[Attempt], calls: list[Call]) -> dict[str, Any]:
+    """A task's part in the benchmark's figures, by which they are worked out again when a baseline is added to.
+
+    To keep the file small, this leaves out what is zero, and what follows from the task's scores.
+    """
+    usage = {
+        role: {key: value for key, value in asdict(total(calls, role)).items() if value != 0}
+        for role in sorted({call.role for call in calls})
+    }
+    counted = {"unanswered": _unanswered(attempts), "retries": sum(each.retries for each in attempts), "usage": usage}
+    shares = {key: value for key, value in counted.items() if value}
+    own = benchmark.aggregate([attempts])
+    from_scores = benchmark.aggregate([[Attempt(each.slot, each.status, each.score) for each in attempts]])
+    if own.metrics != from_scores.metrics:
+        shares["metrics"] = own.metrics
+    if own.official != from_scores.official:
+        shares["official"] = own.official
+    return shares
+
+
+def _unanswered(attempts: Sequence[Attempt]) -> int:
+    return sum(attempt.status == "failed" and not attempt.answered for attempt in attempts)
 
 
 def _usage(calls: Sequence[Call], metered: bool) -> dict[str, Any]:

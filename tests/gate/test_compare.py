@@ -12,17 +12,6 @@ from ..support import SAMPLES
 from .summaries import figures, flipped, summary
 
 
-@pytest.fixture
-def compare(tmp_path, capsys):
-    def run(baseline, candidate, *flags):
-        for name, each in (("old", baseline), ("new", candidate)):
-            (tmp_path / name).write_text(each if isinstance(each, str) else json.dumps(each))
-        status = main(["compare", str(tmp_path / "old"), str(tmp_path / "new"), *flags])
-        return status, "".join(capsys.readouterr())
-
-    return run
-
-
 def test_real_runs_of_an_agent_that_works_and_one_that_crashes(project, capsys):
     project.write("my_agent.py", "def my_agent(problem, workspace): raise KeyError('oops')")
     project.run("--agent=oracle", "--agentbench-limit=4", results="good")

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from pytest_agentbench.core.records import read_record
-from pytest_agentbench.results.gate import gate, unscored
+from pytest_agentbench.results.gate import gate
 from pytest_agentbench.results.gate_settings import GateSettings
+from pytest_agentbench.results.saving import unfit
 
 from .summaries import GRADING, figures, flipped, judged, summary
 
@@ -117,11 +118,11 @@ def test_no_pair_never_passes_however_lax_the_settings():
 
 def test_each_unpaired_task_has_a_cause_and_a_shared_exclusion_is_none():
     before = figures([1, 1, 1, 1, "error", "excluded", *["excluded"] * 40, *[1] * 63])
-    after = figures(["error", "unrun", "excluded", 1, 1, 1, *["excluded"] * 40, *[[1, "error"]] * 63, 1])
+    after = figures(["error", "error", "excluded", 1, 1, 1, *["excluded"] * 40, *[[1, 1]] * 63, 1])
     after["tasks"]["t3"]["hash"] = "other"
     found = judged(before, after)
-    assert found["unpaired"] == {"error": 1, "unrun": 1, "excluded": 1, "changed": 1, "new": 1, "baseline": 2}
-    assert (found["verdict"], found["pairs"], found["excluded"]) == ("ok", 63, 40)
+    assert found["unpaired"] == {"error": 2, "excluded": 1, "changed": 1, "new": 1, "baseline": 2}
+    assert (found["verdict"], found["pairs"], found["excluded"]) == ("inconclusive", 63, 40)
     assert judged(before, after, max_unpaired=0.099)["verdict"] == "invalid"
 
 
@@ -155,8 +156,8 @@ def test_the_ceiling_on_cost(before, after, verdict):
     assert judged(*sides)["verdict"] == "ok"
 
 
-def test_cost_is_per_attempt_that_ran_on_paired_tasks():
-    before, after = figures([[1, 1, 1]] * 60, 3), figures([[1, "error", "unrun"]] * 61, 2.2)
+def test_cost_is_per_attempt_on_paired_tasks():
+    before, after = figures([[1, 1, 1]] * 60, 3), figures([[1, 1]] * 61, 2.2)
     after["tasks"]["t60"]["cost"] = None
     assert judged(before, after)["cost_growth"] == 0.1
     after["tasks"]["t0"]["cost"] = None
@@ -164,10 +165,11 @@ def test_cost_is_per_attempt_that_ran_on_paired_tasks():
 
 
 def test_a_baseline_needs_scores():
-    assert unscored(summary(b=[0] * 18 + ["error", "excluded"]), DEFAULTS) is None
-    assert "no score for 8 of 10 tasks of b (8 excluded)" in unscored(summary(b=[1] * 2 + ["excluded"] * 8), DEFAULTS)
-    poor = summary(a=[1], b=[1] * 8 + ["error", "unrun"])
-    assert "no score for 2 of 10 tasks of b (1 ended in error, 1 not run)" in unscored(poor, DEFAULTS)
-    assert unscored(poor, GateSettings(max_unpaired=0.2)) is None
-    assert "no task of b has a score (3 excluded)" in unscored(summary(b=["excluded"] * 3), DEFAULTS)
-    assert "no benchmark" in unscored(summary(), DEFAULTS)
+    assert unfit(summary(b=[0] * 18 + ["error", "excluded"]), DEFAULTS) is None
+    assert "80.0% of the attempts at b (8 excluded)" in unfit(summary(b=[1] * 2 + ["excluded"] * 8), DEFAULTS)
+    poor = summary(a=[1], b=[[1, 1]] * 6 + [[1, "error"]] * 4)
+    assert "no score for 20.0% of the attempts at b (4 ended in error)" in unfit(poor, DEFAULTS)
+    assert unfit(poor, GateSettings(max_unpaired=0.2)) is None
+    assert "no task of b has a score (3 excluded)" in unfit(summary(b=["excluded"] * 3), DEFAULTS)
+    assert "unfinished" in unfit(summary(b=[1] * 99 + ["unrun"]), DEFAULTS)
+    assert "no benchmark" in unfit(summary(), DEFAULTS)

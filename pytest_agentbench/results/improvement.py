@@ -1,0 +1,26 @@
+"""Whether a run is better than its baseline by more than chance."""
+
+from collections.abc import Mapping
+
+from .outcomes import mean
+from .pairing import Pairing
+from .significance import LEVEL, drops_of, holm, p_value
+
+
+def improved(pairings: Mapping[str, Pairing]) -> dict[str, bool]:
+    """For each benchmark, whether its score rose significantly. This is the gate's test with the sides exchanged.
+
+    Missing attempts cannot make a rise: the run's count as 0, and the baseline's as 1.
+    """
+    p_values = {}
+    for name, pairing in pairings.items():
+        if not pairing.obstacles:
+            exchanged = [(pair.new.filled(0), pair.old.filled(1)) for pair in pairing.pairs + pairing.ungraded]
+            p_values[name] = p_value(drops_of(exchanged), exchanged)
+    adjusted = holm(p_values)
+    return {name: name in adjusted and adjusted[name] <= LEVEL for name in pairings}
+
+
+def fell(pairing: Pairing) -> bool:
+    """Whether the score is lower at all, with the run's missing attempts counted as 0."""
+    return not pairing.obstacles and round(mean(drops_of(pairing.worst_case())), 6) > 0

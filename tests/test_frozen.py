@@ -40,7 +40,8 @@ def test_the_commands_read_it(frozen, capsys):
     assert "cannot be shown" not in capsys.readouterr().out
     assert main(["export", run]) == 0
     assert main(["merge", run, "--output", str(frozen / "merged")]) == 0
-    assert main(["compare", str(frozen / "baseline.json"), str(frozen / "merged")]) == 0
+    # One of its two BigCodeBench attempts ended in error.
+    assert main(["compare", str(frozen / "baseline.json"), str(frozen / "merged"), "--max-unpaired=0.5"]) == 0
 
 
 def test_its_answers_are_graded_again_alike(frozen, project):

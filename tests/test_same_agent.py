@@ -54,6 +54,16 @@ def test_the_agents_own_state_and_its_keys_may_change(project):
         project.run("--agent=my_agent", "-k", word, "-n1").assert_outcomes(passed=1)
 
 
+def test_a_run_with_another_prompt_is_not_added_to_a_baseline(project):
+    project.reverse()
+    project.write("my_agent.py", "def agent(p, w): return open('prompt.txt').read()")
+    project.write("prompt.txt", "desserts")
+    options = ["--agent=my_agent", "--agentbench-save-baseline=baseline.json"]
+    assert project.run(*options, "-k", "stressed", results="first").ret == 0
+    project.write("prompt.txt", "reward")
+    project.refused(project.run(*options, "-k", "drawer"), "*would lose 1 task*prompt.txt, which the agent reads*")
+
+
 def test_a_programs_mounted_prompt_is_part_of_it(project):
     project.reverse()
     project.write("prompts/system.txt", "desserts")

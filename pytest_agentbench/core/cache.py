@@ -22,7 +22,19 @@ T = TypeVar("T")
 Progress = Callable[[str], None]
 #: The folder of workspaces that are copies. Each lasts for one attempt.
 WORKSPACES = "workspaces"
-_FOLDERS = [WORKSPACES, "clones", "snapshots", "venvs", "pythons", "datasets", "nltk_data", "references", "durations"]
+_FOLDERS = [
+    WORKSPACES,
+    "clones",
+    "snapshots",
+    "venvs",
+    "pythons",
+    "datasets",
+    "nltk_data",
+    "references",
+    "durations",
+    "images",
+    "revisions",
+]
 
 
 def cache_dir() -> Path:

@@ -14,8 +14,9 @@ from ..core.secrets import redact
 from ..core.usage import AGENT, Call, Usage, total
 from ..models.budget import Budget
 from ..results import durations
-from ..results.agent_record import other_model
+from ..results.agent_record import is_record, other_model
 from ..results.manifest import Manifest
+from ..results.saving import existing_baseline
 from ..results.store import RunWriter, StoredRun, holds_run
 from .gating import Gate
 from .progress import ProgressLine
@@ -67,9 +68,12 @@ class Desk:
         return {name: self._slow[name] for name in benchmarks}
 
     def recorded_inputs(self) -> list[str]:
-        """Name what the agent read in the run that is about to be resumed."""
-        folder = self._settings.results
-        return list(StoredRun(folder).manifest.agent.get("inputs", ())) if folder and holds_run(folder) else []
+        """Name what the agent read in the run that is about to be resumed, and in a baseline that it may add to."""
+        folder, target = self._settings.results, self._settings.save_baseline
+        records = [StoredRun(folder).manifest.agent] if folder and holds_run(folder) else []
+        if target and (baseline := existing_baseline(target)) and is_record(baseline.get("agent")):
+            records.append(baseline["agent"])
+        return [name for record in records for name in record.get("inputs", ())]
 
     def name_of(self, slot: Slot) -> str:
         return next((node_id for node_id, each in self.slots.items() if each == slot), slot.task)

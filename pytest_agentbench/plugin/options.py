@@ -20,7 +20,7 @@ _SINGLE = {
     "timeout": ("SECONDS", "The agent's time for one attempt. Default: 3600."),
     "grade_timeout": ("SECONDS", "The time for grading one attempt. Default: the benchmark's own."),
     "baseline": ("FILE", "Gate against this summary.json, or the run in this folder."),
-    "save_baseline": ("FILE", "Write this run's summary there. Wrong answers do not fail such a run."),
+    "save_baseline": ("FILE", "Save this run as a baseline, or add it to the same agent's. Misses do not fail it."),
     "margin": ("POINTS", "The drop in score that the gate must rule out to say ok. Default: 5."),
     "max_unpaired": ("SHARE", "The share of tasks that may lack a score or a pair. Default: 0.1."),
     "min_score": ("POINTS", "A score, out of 100, below which a benchmark has regressed."),

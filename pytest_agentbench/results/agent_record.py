@@ -20,6 +20,11 @@ CIRCUMSTANCES = {"pricing", "base_url", "api_key_env", "request_timeout", "max_r
 _HASH = re.compile(r" \(hash [0-9a-f]{8}\)$")
 
 
+def is_record(value: object) -> bool:
+    """A hand-made baseline may hold anything in its place."""
+    return isinstance(value, dict) and value.keys() >= {"spec", "args", "source"}
+
+
 def recorded_spec(spec: str) -> str:
     return without_credentials(spec) if spec.startswith("cmd:") else spec
 

@@ -12,6 +12,7 @@ from typing import Any
 from ..core.attempt import STATUSES, Attempt, Slot
 from ..core.benchmark import Benchmark
 from ..core.usage import Usage
+from .agent_record import with_findings
 from .outcomes import Outcome, mean, outcomes
 from .store import _natural_order
 from .summary import score_and_interval
@@ -45,7 +46,13 @@ def combine(
         return later
     usage = _usage_of([figures["usage"] for figures in benchmarks.values()])
     # The run's verdict was about its own tasks alone.
-    return {**later, "benchmarks": benchmarks, "usage": usage, "gate": None}
+    return {
+        **later,
+        "agent": with_findings(later["agent"], earlier["agent"]),
+        "benchmarks": benchmarks,
+        "usage": usage,
+        "gate": None,
+    }
 
 
 def _kept(old: dict[str, Any], new: dict[str, Any]) -> Entries:

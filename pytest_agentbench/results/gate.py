@@ -75,7 +75,8 @@ def _measure(pairing: Pairing, baseline: dict[str, Any], benchmarks: int) -> dic
     # The baseline's own interval is of its whole score, as it was stored.
     whole = len(pairs) == sum(bool(task["scores"]) for task in baseline["tasks"].values())
     as_stored = all(pair.old.scores == pair.baseline["scores"] for pair in pairs)
-    interval = baseline["interval"] if whole and as_stored and baseline.get("interval") else wilson_interval(before)
+    has_width = len(set(baseline.get("interval") or ())) == 2
+    interval = baseline["interval"] if whole and as_stored and has_width else wilson_interval(before)
     # An attempt that was cut short may have cost much less than a whole one, or much more.
     priced = [pair for pair in pairs if not (pair.old.missing or pair.new.missing)]
     old_cost, new_cost = _cost([pair.baseline for pair in priced]), _cost([pair.candidate for pair in priced])

@@ -8,6 +8,7 @@ from typing import Any
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError
 from ..core.text import count
+from .agent_record import agent_differences, is_record
 from .baseline import read_baseline
 from .combining import can_be_combined, combine
 from .completion import is_finished
@@ -123,8 +124,10 @@ def _unscored(name: str, figures: dict[str, Any], settings: GateSettings) -> str
 
 def _difference(existing: dict[str, Any], run: dict[str, Any]) -> str | None:
     """Why the run's results cannot stand beside those of the baseline; None if they can."""
-    if existing.get("agent") != run["agent"]:
-        return "it is of another agent, or of another version of this one"
+    if not is_record(existing.get("agent")):
+        return "it does not record its agent"
+    if differences := agent_differences(existing["agent"], run["agent"]):
+        return f"it is of another agent, or of another version of this one: {'; '.join(differences)}"
     for name, figures in run["benchmarks"].items():
         old = existing["benchmarks"].get(name, figures)
         if (old["metric"], old.get("grading")) != (figures["metric"], figures["grading"]):

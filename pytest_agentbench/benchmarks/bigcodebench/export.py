@@ -55,7 +55,7 @@ def _verdict(attempt: Attempt, answer: Answer) -> dict[str, object]:
     return {
         "task_id": attempt.slot.task,
         "solution": graded.get("calibration", "") + answer.solution,
-        "status": graded.get("status", "pass" if passed else "fail"),
+        "status": "fail" if attempt.overruled else graded.get("status", "pass" if passed else "fail"),
         "details": {} if passed else graded.get("cases") or {WHOLE: attempt.reason},
     }
 

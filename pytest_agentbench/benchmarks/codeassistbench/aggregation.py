@@ -35,6 +35,8 @@ def _shares(tasks: Tasks) -> dict[str, float]:
 
     def judged(verdict: str) -> Measure:
         def measure(attempt: Attempt) -> float | None:
+            if attempt.overruled:
+                return verdict == INCORRECT
             judgment = _detail(attempt, "judgment")
             return judgment["verdict"] == verdict if judgment else verdict == INCORRECT if _silent(attempt) else None
 

@@ -75,7 +75,7 @@ def aggregate(tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
 
 
 def _scores(attempt: Attempt) -> dict[str, float]:
-    return attempt.grade.details["scores"] if attempt.grade else dict.fromkeys(METRICS, 0.0)
+    return attempt.grade.details["scores"] if attempt.grade and not attempt.overruled else dict.fromkeys(METRICS, 0.0)
 
 
 def _spread(rows: list[dict[str, float]]) -> float:

@@ -1,13 +1,11 @@
 """Running a task's hidden tests on a patch, in a sandbox that no agent has used."""
 
-import json
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict, dataclass
 
 from ...core.attempt import Grade
-from ...core.cache import cache_dir, locked
-from ...core.files import write_json
+from ...core.cache import cache_dir, remembered
 from ...core.text import shorten
 from ...sandbox.runtime import Runtime
 from .checkout import Checkout, Refused, fresh_checkout
@@ -83,9 +81,5 @@ def _grade(task: PatchTask, patch: str, checkout: Checkout, timeout: float) -> V
 def _once(task: PatchTask, subject: str, runtime: Runtime, check: Callable[[], Verdict]) -> Verdict:
     """Shared by the workers of one command only, since an image or an unpinned library may change."""
     path = cache_dir() / "references" / "tasks" / f"{task.hash}-{subject}.json"
-    with locked(path):
-        with suppress(OSError, ValueError, KeyError):
-            return Verdict(**json.loads(path.read_bytes())[runtime.invocation])
-        verdict = check()
-        write_json(path, {runtime.invocation: asdict(verdict)})
-        return verdict
+    known = remembered(path, lambda: {runtime.invocation: asdict(check())}, lambda known: runtime.invocation in known)
+    return Verdict(**known[runtime.invocation])

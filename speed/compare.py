@@ -15,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_agentbench.benchmarks.bigcodebench.environment import official_recipe, provide_environment
-from pytest_agentbench.core.records import read_records
+from pytest_agentbench.host.user_files import read_records
 from pytest_agentbench.sandbox import choose_sandbox
 from pytest_agentbench.sandbox.box import Box
 from pytest_agentbench.sandbox.spec import GIB, Limits

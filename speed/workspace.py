@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from pytest_agentbench.core.cache import cache_dir, in_use
+from pytest_agentbench.host.cache import cache_dir, in_use
 from pytest_agentbench.sandbox import choose_sandbox
 from pytest_agentbench.sandbox.runtime import Runtime
 from pytest_agentbench.sandbox.snapshots import snapshot_workspace

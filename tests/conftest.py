@@ -12,6 +12,8 @@ from hypothesis import settings
 from pytest_agentbench.sandbox.bwrap import Bubblewrap
 
 from .engine import podman  # noqa: F401 - A fixture.
+from .models.support import KEY, RIGHT
+from .scripted import ScriptedServer
 from .support import Project, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -88,6 +90,15 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         unavailable("AGENTBENCH_TEST_DATA names no folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A scripted model, at which both SDKs' variables point."""
+    with ScriptedServer(RIGHT) as server:
+        for name, value in server.env(KEY).items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture

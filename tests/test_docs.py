@@ -8,13 +8,13 @@ import pytest
 
 from pytest_agentbench.agents.choice import choose
 from pytest_agentbench.cli import make_parser
-from pytest_agentbench.core.records import read_record
+from pytest_agentbench.host.user_files import read_record
 
-from .codeassistbench.support import fair
+from .benchmarks.codeassistbench.support import fair
+from .benchmarks.tasks.support import BUGGY, CHECK, COMMAND, FIX, commit
 from .gate import summaries
 from .scripted import ScriptedServer
 from .support import ROOT, counts
-from .tasks.support import BUGGY, CHECK, COMMAND, FIX, commit
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 #: Words by which the blocks that are run are known.

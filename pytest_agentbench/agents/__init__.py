@@ -7,7 +7,7 @@ from ..core.benchmark import Benchmark
 from .base import Agent
 from .builtin import BuiltInAgent
 from .choice import Choice
-from .finding import find_callable
+from .lookup import find_callable
 from .programs import command_agent, preset_agent
 from .python import PythonAgent
 from .reference import Null, Oracle

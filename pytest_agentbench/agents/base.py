@@ -31,7 +31,7 @@ class Request:
     meter: Meter
     transcript: Transcript
 
-    def conclude(self, returned: object) -> Answer:
+    def collect(self, returned: object) -> Answer:
         """The answer of an agent that ended with this value, and may have left a file."""
         return self.benchmark.conclude(self.task, returned, self.handle)
 

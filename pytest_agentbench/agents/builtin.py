@@ -5,10 +5,11 @@ from typing import Any
 
 from ..core.attempt import Answer
 from ..core.errors import OverLimit
-from ..core.text import count, digest, shorten
+from ..core.hashing import digest
 from ..core.transcript import Message
 from ..core.workspace import CommandResult
-from ..models.styles.base import Reply, Tool
+from ..host.text import count, shorten
+from ..models.wire_formats.base import Reply, Tool
 from .base import Agent, Request
 from .deadline import deadline
 from .settings import AgentSettings
@@ -43,7 +44,7 @@ class BuiltInAgent(Agent):
             text = (
                 self._ask(request, messages).text if request.problem.kind == "code" else self._work(request, messages)
             )
-        return request.conclude(text)
+        return request.collect(text)
 
     def _work(self, request: Request, messages: list[Message]) -> str:
         if messages[0]["role"] != "system":

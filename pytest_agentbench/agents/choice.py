@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from ..core.errors import InputError, suggest
-from ..core.records import read_yaml
-from ..core.secrets import register_among
+from ..core.hashing import digest
+from ..host.secrets import register_among
+from ..host.user_files import read_yaml
 from ..models.endpoint import PROVIDERS
-from . import foreign
+from ..models.model import Model
+from . import distdebug_config
 from .presets import PRESETS
 from .settings import COMMON, CONNECTED, AgentSettings, check_settings, is_setting, parse_value
 
@@ -45,7 +48,7 @@ def choose(spec: str, arguments: Mapping[str, str], cwd: Path) -> Choice:
     where = spec
     if spec.lower().endswith(_YAML) and not spec.startswith(("cmd:", "replay:")):
         path = cwd / Path(spec).expanduser()
-        filed, notes = foreign.translate(read_yaml(path), path.parent)
+        filed, notes = distdebug_config.translate(read_yaml(path), path.parent)
         spec, cwd, where = _named_in(filed, path), path.parent, str(path)
     given = {name: parse_value(text) for name, text in arguments.items()}
     register_among(filed)
@@ -66,6 +69,33 @@ def choose(spec: str, arguments: Mapping[str, str], cwd: Path) -> Choice:
     settings |= check_settings(given, _ALLOWED[kind], "--agentbench-arg")
     settings["model_kwargs"] = {**settings.get("model_kwargs", {}), **for_model}
     return Choice(spec, kind, cwd, AgentSettings(**settings), notes=notes)
+
+
+class ChosenModel:
+    """The model that an option such as ``--agentbench-judge`` names. Nothing is read until it is needed."""
+
+    def __init__(self, spec: str, option: str) -> None:
+        self._spec = spec
+        self._option = option
+
+    @property
+    def identity(self) -> str:
+        settings = self._choice.settings.decisive()
+        return f"{self._choice.spec} (settings {digest(settings)[:8]})" if settings else self._choice.spec
+
+    @cached_property
+    def model(self) -> Model:
+        return self._choice.settings.model_named(self._choice.spec)
+
+    @cached_property
+    def _choice(self) -> Choice:
+        choice = choose(self._spec, {}, Path.cwd())
+        if choice.kind != "built-in":
+            raise InputError(
+                f"{self._option} must be a model, as PROVIDER/MODEL or a YAML file that names one, "
+                f"not {choice.spec!r}. The providers are {', '.join(PROVIDERS)}."
+            )
+        return choice
 
 
 def _named_in(filed: dict[str, Any], path: Path) -> str:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from ..core.attempt import Answer
 from ..core.errors import InfrastructureError, InputError, OverLimit
-from ..core.text import shorten
+from ..host.text import shorten
 from ..models.endpoint import Endpoint
-from ..models.gateway import Gateway
 from ..models.upstream import Upstream
 from ..sandbox.box import Box, Outcome
 from .base import Agent, Request
 from .deadline import DeadlinePassed
+from .gateway.server import Gateway
 from .installation import Installation
 from .settings import AgentSettings
 
@@ -75,7 +75,7 @@ class CommandAgent(Agent):
         refusals = [f"The gateway refused a request: {denial}." for denial in dict.fromkeys(gateway.denials[:50])]
         evidence = "\n".join([*refusals, tail.output]).strip()
         output = gateway.last_reply if invocation.ends_with_a_reply else outcome.output
-        answer = request.conclude(output if outcome.status == 0 else None)
+        answer = request.collect(output if outcome.status == 0 else None)
         answered = bool(answer.solution.strip()) and not answer.failure
         self._has_worked |= answered or bool(meter.usage.calls or gateway.setback)
         if answered:

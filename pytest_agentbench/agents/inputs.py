@@ -9,10 +9,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..core.reads import WATCH
-from ..core.secrets import is_secret_name, without_credentials
-from ..core.text import digest
-from ..results.store import holds_run
+from ..core.hashing import digest
+from ..host.file_watch import WATCH
+from ..host.run_folder import holds_run
+from ..host.secrets import is_secret_name, without_credentials
 from .source import python_files
 
 _MODEL_VARIABLE = re.compile(rb"""["'](\w*(?:MODEL|DEPLOYMENT)\w*)["']""")

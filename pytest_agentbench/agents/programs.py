@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.text import digest
+from ..core.hashing import digest
 from .choice import Choice
 from .command import CommandAgent, Invocation
 from .installation import Installation

@@ -12,8 +12,8 @@ from typing import Any
 
 from ..core.attempt import Answer
 from ..core.errors import InputError, OverLimit, Unrun, suggest
-from ..core.reads import WATCH
-from ..core.text import digest
+from ..core.hashing import digest
+from ..host.file_watch import WATCH
 from .base import Agent, Request
 from .choice import Choice
 from .deadline import deadline
@@ -52,7 +52,7 @@ class PythonAgent(Agent):
             returned = self._function(request.problem, request.workspace, **self._arguments)
             if inspect.isawaitable(returned):
                 returned = _wait_for(returned, request.timeout + _GRACE_SECONDS, stopped)
-        return request.conclude(returned)
+        return request.collect(returned)
 
 
 def python_source(choice: Choice, files: Sequence[Path]) -> str:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ..core.usage import AGENT, Call, Usage
 from ..models.prices import Pricing, Tariff
-from ..models.styles import as_json, conversation_of, style_of
-from ..models.styles.base import Reply, assistant, objects
+from ..models.wire_formats import as_json, conversation_of, style_of
+from ..models.wire_formats.base import Reply, assistant, objects
 from .base import Request
 
 

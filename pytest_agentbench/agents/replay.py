@@ -6,8 +6,10 @@ from pathlib import Path
 from ..core.attempt import Answer, Slot
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError, Unrun
-from ..core.text import count, digest, shorten
-from ..results.store import StoredRun, holds_run
+from ..core.hashing import digest
+from ..host.run_folder import holds_run
+from ..host.text import count, shorten
+from ..results.store import StoredRun
 from .base import Agent, Request
 from .source import source_hash
 

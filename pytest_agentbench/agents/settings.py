@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from ..core.agent import CIRCUMSTANCES
 from ..core.errors import InputError, suggest
-from ..core.secrets import is_secret_name
+from ..host.secrets import is_secret_name
 from ..models.endpoint import Endpoint, find_endpoint
 from ..models.model import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Model
 from ..models.prices import Pricing
-from ..results.agent_record import CIRCUMSTANCES
 
 #: Those that every agent takes, and those of one that the harness connects to a model.
 COMMON = ["pricing", "cost_limit", "timeout_seconds"]

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from ..core.text import digest
-from ..results.store import holds_run
+from ..core.hashing import digest
+from ..host.run_folder import holds_run
 
 
 def source_hash(paths: Iterable[Path]) -> str:

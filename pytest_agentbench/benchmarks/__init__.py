@@ -51,12 +51,6 @@ def named_by(spec: str, base: Path) -> list[Benchmark]:
     return [benchmark for benchmark in all_benchmarks() if benchmark.samples]
 
 
-def benchmark_commands() -> dict[str, ModuleType]:
-    return {
-        name: import_module(f".{name}", each.__name__) for each in _packages() for name in getattr(each, "COMMANDS", [])
-    }
-
-
 def reader_of(name: str) -> Benchmark:
     """For a stored run, which can be read where its benchmark is not registered."""
     return load_benchmark(name) if name in _factories() else type("Unregistered", (Benchmark,), {"name": name})()

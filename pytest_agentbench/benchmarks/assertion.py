@@ -3,7 +3,7 @@
 from ..core.attempt import Answer
 from ..core.errors import AttemptFailed
 from ..core.task import Task
-from ..core.text import shorten
+from ..host.text import shorten
 from .own import UNEXTRACTED
 
 

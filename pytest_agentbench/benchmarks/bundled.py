@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from ..core.cache import build_once, cache_dir
-from ..core.text import digest
+from ..core.hashing import digest
+from ..host.cache import build_once, cache_dir
 from .history import build_repository
 
 

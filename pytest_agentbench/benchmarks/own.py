@@ -13,9 +13,10 @@ from typing import Any, get_args
 from ..core.attempt import Answer
 from ..core.benchmark import Benchmark, BenchmarkFactory
 from ..core.errors import InfrastructureError, InputError, suggest
+from ..core.hashing import digest
 from ..core.task import Kind, Task
-from ..core.text import digest, source_digest
 from ..core.workspace import Workspace
+from ..host.text import source_digest
 from ..sandbox.runtime import Runtime
 from ..sandbox.workspace import SandboxedWorkspace
 

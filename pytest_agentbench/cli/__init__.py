@@ -5,10 +5,9 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from ..benchmarks import benchmark_commands
 from ..core.errors import InfrastructureError, InputError
-from ..core.text import printable
-from . import cache, compare, dataset, doctor, export, fetch, merge, show
+from ..host.text import printable
+from . import cache, compare, dataset, doctor, draft, export, fetch, merge, parity, show, submit
 
 # As in pytest.
 _USAGE_ERROR = 4
@@ -28,7 +27,9 @@ def make_parser() -> argparse.ArgumentParser:
         "export": export,
         "dataset": dataset,
         "cache": cache,
-        **benchmark_commands(),
+        "submit": submit,
+        "parity": parity,
+        "draft": draft,
     }
     for name, module in modules.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)

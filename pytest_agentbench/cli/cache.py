@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.cache import WORKSPACES, cache_dir, note_of, remove_leftover, unused
-from ..core.files import retire
-from ..core.text import printable
+from ..host.cache import WORKSPACES, cache_dir, note_of, remove_leftover, unused
+from ..host.files import retire
+from ..host.text import printable
 
 # The cache may have been pointed at a folder that holds other things, so only these names are touched.
 _KINDS = {

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.text import printable
+from ..gate.baseline import read_baseline
+from ..gate.settings import NUMBERS, STRICT, GateSettings
+from ..gate.verdict import gate
+from ..host.run_folder import holds_run
+from ..host.text import printable
 from ..reports.verdict import lines, sentence
-from ..results.baseline import read_baseline
-from ..results.gate import gate
-from ..results.gate_settings import NUMBERS, STRICT, GateSettings
-from ..results.store import StoredRun, holds_run
+from ..results.store import StoredRun
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,10 @@ import os
 import shutil
 
 from ..benchmarks import all_benchmarks
-from ..core.benchmark import Benchmark, Finding
-from ..core.cache import cache_dir
+from ..core.benchmark import Benchmark
 from ..core.errors import InputError
+from ..core.finding import Finding
+from ..host.cache import cache_dir
 from ..sandbox import choose_sandbox
 from ..sandbox.docker import Docker
 from ..sandbox.venvs import Recipe

@@ -8,7 +8,7 @@ from ..benchmarks import reader_of
 from ..core.attempt import Answer
 from ..core.benchmark import Provenance
 from ..core.errors import InputError
-from ..core.text import count
+from ..host.text import count
 from ..results.store import StoredRun
 
 

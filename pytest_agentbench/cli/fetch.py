@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..benchmarks import load_benchmark, named_by
-from ..core.text import count
+from ..host.text import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from ..benchmarks import reader_of
 from ..core.errors import InputError
-from ..core.text import printable
+from ..gate.baseline import read_baseline
+from ..gate.completion import parts_finished
+from ..gate.settings import GateSettings
+from ..gate.verdict import gate
+from ..host.text import printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending
-from ..results.baseline import read_baseline
-from ..results.completion import parts_finished
-from ..results.gate import gate
-from ..results.gate_settings import GateSettings
 from ..results.merging import merge
 from ..results.summary import summarise
 from .compare import add_gate_arguments, gate_settings, show_verdict

@@ -6,6 +6,9 @@ from .attempt import Answer
 from .task import Task
 from .workspace import Workspace
 
+#: The settings that may change without making another agent.
+CIRCUMSTANCES = {"pricing", "base_url", "api_key_env", "request_timeout", "max_retries", "timeout_seconds"}
+
 
 class BenchAgent(Protocol):
     def solve(self, task: Task, workspace: Workspace) -> Answer:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
-from .secrets import conceal, redact, restore
+from ..host.secrets import conceal, redact, restore
 from .usage import Usage
 
 if TYPE_CHECKING:

@@ -7,14 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat
+from typing import TYPE_CHECKING, Any, Literal, SupportsFloat
 
+from ..host.cache import Progress
+from ..host.text import shorten
 from .attempt import Answer, Attempt, Grade
-from .cache import Progress
 from .errors import InfrastructureError, InputError
 from .exhibits import Exhibit, Leaderboard, Text
+from .finding import Finding
 from .task import Problem, Task
-from .text import shorten
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -61,20 +62,13 @@ class Aggregate:
     remarks: list[str] = field(default_factory=list)
 
 
-class Finding(NamedTuple):
-    """One line of ``agentbench doctor``."""
-
-    fine: bool
-    text: str
-
-
 @dataclass(frozen=True)
 class Options:
     """The run's options that a benchmark may have a use for."""
 
     official: bool = False
     #: By role, each as ``PROVIDER/MODEL`` or the path of a YAML file.
-    models: Mapping[str, str] = field(default_factory=dict)
+    models: Mapping[str, Any] = field(default_factory=dict)
     rounds: int | None = None
     judge_explores: bool = False
 

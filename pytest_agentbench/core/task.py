@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Literal
 
-from .text import digest
+from .hashing import digest
 
 Kind = Literal["code", "diagnosis", "chat", "patch"]
 

@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..agents.choice import choose
 from ..core.errors import InfrastructureError, InputError
-from ..core.text import shorten
 from ..core.transcript import Message
-from ..core.usage import Call, Usage, dollars
+from ..core.usage import Call, dollars
+from ..host.text import shorten
 from ..models.budget import Budget
 from ..models.meter import Meter
 from ..models.model import Model
@@ -68,23 +67,12 @@ class Spending:
         return f", spent {'at least ' * bool(budget.unpriced)}{dollars(budget.spent)}{cap}" if budget.calls else ""
 
     def meter(self, folder: Folder) -> Meter:
-        budget = self._budget
+        def book(call: Call) -> None:
+            self._budget.charge([call])
+            with self._lock:
+                ledger.append(folder.state, call)
 
-        def accounts(method: str, **arguments: Any) -> Any:
-            if method == "charge":
-                call = Call(arguments["role"], arguments["model"], Usage(**arguments["usage"]))
-                budget.charge([call])
-                with self._lock:
-                    ledger.append(folder.state, call)
-            elif method == "halt":
-                budget.halted = budget.halted or arguments["message"]
-            elif method == "take_turn":
-                return 0 if budget.refusal else budget.take_turn()
-            elif method == "no_more_calls":
-                return budget.refusal
-            return None
-
-        return Meter(accounts, run_capped=budget.cap is not None)
+        return Meter(self._budget, book, run_capped=self._budget.cap is not None)
 
 
 class Asker:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..core.secrets import redact
+from ..host.secrets import redact
 
 MARK = "[secret]"
 

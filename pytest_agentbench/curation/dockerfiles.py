@@ -8,7 +8,7 @@ from functools import partial
 from urllib.parse import quote
 
 from ..core.errors import InfrastructureError
-from ..core.text import count, shorten
+from ..host.text import count, shorten
 from ..models.schemas import TEXT, list_of, object_of
 from ..sandbox.docker.images import built_image
 from ..sandbox.docker.outages import network_complaint, package_hosts_in, registry_outage

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.files import write_json
-from ..core.records import read_record
+from ..host.files import write_json
+from ..host.user_files import read_record
 from .issue import Issue, Json
 from .memo import Memo
 from .outputs import replace_output

@@ -11,9 +11,9 @@ from time import sleep
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
-from ..core import secrets
 from ..core.errors import InfrastructureError, InputError
-from ..core.text import shorten
+from ..host import secrets
+from ..host.text import shorten
 from .issue import Json
 from .step import say
 

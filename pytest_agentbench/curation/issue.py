@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.records import Record, read_records
-from ..core.text import shorten
+from ..host.text import shorten
+from ..host.user_files import Record, read_records
 from .credentials import scrub
 
 Json = dict[str, Any]

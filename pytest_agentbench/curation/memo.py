@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..core.errors import InputError, Unrun
-from ..core.text import digest
+from ..core.hashing import digest
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from ..core.files import write_text
-from ..core.text import printable
+from ..host.files import write_text
+from ..host.text import printable
 
 
 def replace_output(path: Path, text: str | None) -> None:

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from ..core.errors import InfrastructureError, InputError, Unrun
-from ..core.files import write_json
-from ..core.text import count, printable
+from ..host.files import write_json
+from ..host.text import count, printable
 from ..models.model import Model
 from ..sandbox.docker.images import engine_problem
 from . import classify, collect, filters, repositories

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.files import write_text
-from ..core.records import read_text
+from ..host.files import write_text
+from ..host.user_files import read_text
 from .folder import Folder
 from .github import GitHub, Refused
 from .issue import Json

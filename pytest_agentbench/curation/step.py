@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..core.errors import InfrastructureError, Unrun
-from ..core.files import write_text
-from ..core.text import printable, shorten
+from ..host.files import write_text
+from ..host.text import printable, shorten
 from .credentials import scrub
 from .folder import json_lines
 from .issue import Issue, Json

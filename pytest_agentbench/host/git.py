@@ -7,9 +7,9 @@ import subprocess
 from collections import deque
 from pathlib import Path
 
-from ..core.cache import Progress
 from ..core.errors import InfrastructureError
 from . import processes
+from .cache import Progress
 
 # These are set when pytest runs from a git hook. They would aim every command at the user's own repository.
 _LOCATING = re.compile(

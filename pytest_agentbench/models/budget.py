@@ -19,27 +19,30 @@ class Budget:
         self._next_turn = 0.0
         self._lock = threading.Lock()
 
-    def charge(self, calls: Iterable[Call]) -> None:
+    def charge(self, calls: Iterable[Call]) -> str | None:
+        """Add some calls. If the run has halted or they overdraw the budget, say so."""
         with self._lock:
             for call in calls:
                 self.spent = round(self.spent + (call.usage.cost or 0), 10)
                 self.calls += call.usage.calls
                 self.unpriced += call.usage.calls * (call.usage.cost is None)
+        return self.refusal() if self.halted or (self.cap is not None and self.spent > self.cap) else None
 
-    @property
     def refusal(self) -> str | None:
-        """Why no further call may start."""
         spent = self.cap is not None and self.spent >= self.cap
         return self.halted or (f"the budget of {dollars(self.cap or 0)} is spent" if spent else None)
 
-    @property
-    def overdrawn(self) -> bool:
-        return bool(self.halted) or (self.cap is not None and self.spent > self.cap)
-
     def take_turn(self) -> float:
-        """How long the caller must wait before its request."""
+        if self.refusal():
+            return 0
         with self._lock:
             now = time.monotonic()
             turn = max(now, self._next_turn)
             self._next_turn = turn + self._interval
             return turn - now
+
+    def retried(self) -> None:
+        self.retries += 1
+
+    def halt(self, message: str) -> None:
+        self.halted = self.halted or message

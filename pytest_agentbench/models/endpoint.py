@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from ..core import secrets
 from ..core.errors import InputError, suggest
+from ..host import secrets
 from .prices import Pricing, Tariff
-from .styles import STYLES
+from .wire_formats import STYLES
 
 
 @dataclass(frozen=True)

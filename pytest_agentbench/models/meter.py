@@ -2,26 +2,43 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
-from typing import Any, NoReturn, Protocol
+from typing import NoReturn, Protocol, TypeVar
 
 from ..core.errors import InfrastructureError, OverLimit, Unrun
 from ..core.usage import AGENT, Call, Usage, dollars
 from .prices import HOW_TO_PRICE
 
+T = TypeVar("T")
 
-class Accounts(Protocol):
-    """The way to the run's budget, which may be on another machine."""
 
-    def __call__(self, method: str, **arguments: object) -> Any: ...
+class Spending(Protocol):
+    """The run's budget and pace. They may be kept on another machine."""
+
+    def take_turn(self) -> float:
+        """Join the queue of requests, and return the seconds to wait."""
+
+    def refusal(self) -> str | None:
+        """Say why no further call may start, if that is so."""
+
+    def retried(self) -> None:
+        """Count a request that is sent again."""
+
+    def halt(self, message: str) -> None:
+        """Refuse every further call, for this reason."""
+
+
+#: Stores a call and charges it to the run. If that overdraws the budget, it says so.
+Book = Callable[[Call], str | None]
 
 
 class Meter:
     """Safe to share between threads."""
 
-    def __init__(self, accounts: Accounts, *, run_capped: bool = False, attempt_cap: float | None = None) -> None:
+    def __init__(
+        self, spending: Spending, book: Book, *, run_capped: bool = False, attempt_cap: float | None = None
+    ) -> None:
         #: The agent's, over all tries in this command.
         self.usage = Usage()
         #: What ended the try. It is remembered, because an agent may catch it and go on to answer badly.
@@ -30,7 +47,8 @@ class Meter:
         self.models: set[str] = set()
         #: A cap on this try alone.
         self._cost_limit: float | None = None
-        self._accounts = accounts
+        self._spending = spending
+        self._book = book
         self._capped = run_capped or attempt_cap is not None
         self._attempt_cap = attempt_cap
         self._spent = self._spent_before_try = self._lost = 0.0
@@ -78,11 +96,11 @@ class Meter:
                 self.usage += call.usage
                 self.models.add(call.model)
                 self._spent = round(self._spent + (call.usage.cost or 0), 10)
-        overdrawn: str | None = self._ask("charge", role=call.role, model=call.model, usage=asdict(call.usage))
+        overdrawn = self._ask(self._book, call)
         if call.usage.cost is None and (self._capped or (self._cost_limit and call.role == AGENT)):
             # The reply is paid for, so it is kept. The next call is refused.
             unknown = f"The cost of a call of {call.model} is unknown, so no cap can hold. {HOW_TO_PRICE}"
-            self._ask("halt", message=unknown)
+            self._ask(self._spending.halt, unknown)
             return unknown
         return overdrawn
 
@@ -91,21 +109,21 @@ class Meter:
         if overdrawn := self.charge(call):
             self.stop(Unrun(overdrawn))
         self._check_caps(margin=1e-9)
-        self._pause(self._ask("take_turn"))
+        self._pause(self._ask(self._spending.take_turn))
 
     def check(self) -> None:
         """For a caller with its own client, before a request."""
         self._check_caps(margin=0)
-        if refusal := self._ask("no_more_calls"):
+        if refusal := self._ask(self._spending.refusal):
             self.stop(Unrun(refusal))
 
     def back_off(self, seconds: float) -> None:
-        self._ask("retried")
+        self._ask(self._spending.retried)
         self._pause(seconds)
 
     def halt(self, message: str) -> NoReturn:
         """End the run, since every further call would fail in the same way."""
-        self._ask("halt", message=message)
+        self._ask(self._spending.halt, message)
         self.stop(InfrastructureError(message))
 
     def stop(self, error: BaseException) -> NoReturn:
@@ -121,8 +139,8 @@ class Meter:
                 )
 
     def _wait_for_turn(self) -> None:
-        self._pause(self._ask("take_turn"))
-        if refusal := self._ask("no_more_calls"):
+        self._pause(self._ask(self._spending.take_turn))
+        if refusal := self._ask(self._spending.refusal):
             self.stop(Unrun(refusal))
 
     def _pause(self, seconds: float) -> None:
@@ -132,8 +150,8 @@ class Meter:
         finally:
             self._lost += time.monotonic() - started
 
-    def _ask(self, method: str, **arguments: object) -> Any:
+    def _ask(self, question: Callable[..., T], *arguments: object) -> T:
         try:
-            return self._accounts(method, **arguments)
+            return question(*arguments)
         except InfrastructureError as error:
             self.stop(error)

@@ -4,7 +4,7 @@ import importlib.util
 import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from ..core.errors import InfrastructureError, InputError
 from ..core.transcript import Message, Transcript
@@ -12,10 +12,22 @@ from ..core.usage import AGENT, Call
 from .endpoint import Endpoint
 from .meter import Meter
 from .retrying import Failure, with_retries
-from .styles import STYLES, as_json
-from .styles.base import Json, Reply, Tool, number
+from .wire_formats import STYLES, as_json
+from .wire_formats.base import Json, Reply, Tool, number
 
 DEFAULT_TIMEOUT, DEFAULT_RETRIES = 600.0, 6
+
+
+class NamedModel(Protocol):
+    """A model as the user named it for some role. Either property raises ``InputError`` for a mistake in that."""
+
+    @property
+    def identity(self) -> str:
+        """Its name, and a hash of any settings that can change its replies."""
+
+    @property
+    def model(self) -> "Model":
+        """The model, ready to be called. This needs its key."""
 
 
 class Model:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ..core.usage import Usage
-from .styles.base import Reply
+from .wire_formats.base import Reply
 
 HOW_TO_PRICE = (
     "Give its rates in the agent's YAML file, in dollars per million tokens, as `pricing: {input: 1.25, output: 10}`, "

@@ -10,8 +10,8 @@ from itertools import count
 from typing import TypeVar
 
 from ..core.errors import InfrastructureError, OverLimit
-from ..core.secrets import redact
-from ..core.text import shorten
+from ..host.secrets import redact
+from ..host.text import shorten
 from .endpoint import Endpoint
 from .meter import Meter
 

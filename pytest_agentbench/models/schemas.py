@@ -1,6 +1,6 @@
 """The parts of a JSON Schema for a model's reply, in the strict form that providers demand."""
 
-from .styles.base import Json
+from .wire_formats.base import Json
 
 TEXT: Json = {"type": "string"}
 YES_NO: Json = {"type": "boolean"}

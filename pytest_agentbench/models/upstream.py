@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..core.secrets import without_key
+from ..host.secrets import without_key
 from .endpoint import Endpoint
 from .retrying import Failure
-from .styles.base import Json
+from .wire_formats.base import Json
 
 if TYPE_CHECKING:
     import httpx2

@@ -27,7 +27,7 @@ def pytest_load_initial_conftests(
 ) -> Generator[None]:
     Containment(early_config).spare_initial_conftests()
     if options.names_an_agent(args):
-        from ..core.reads import WATCH
+        from ..host.file_watch import WATCH
 
         WATCH.start()  # A conftest may import the agent, which then reads its prompts.
         early_config.add_cleanup(WATCH.stop)

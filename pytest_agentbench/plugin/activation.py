@@ -6,10 +6,10 @@ import pytest
 
 from ..benchmarks import register
 from ..core.errors import InputError
-from ..core.interruption import Interruption
-from ..core.reads import WATCH
-from ..core.secrets import redact
-from ..results.baseline import read_baseline
+from ..gate.baseline import read_baseline
+from ..host.file_watch import WATCH
+from ..host.interruption import Interruption
+from ..host.secrets import redact
 from .collection import Collection
 from .controller import Controller
 from .ending import Ending

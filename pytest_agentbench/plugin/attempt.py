@@ -15,12 +15,12 @@ from ..core.agent import BenchAgent
 from ..core.attempt import Answer, Attempt, Grade, Status
 from ..core.benchmark import Context
 from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
-from ..core.interruption import Interruption
-from ..core.secrets import redact
 from ..core.task import Task
 from ..core.transcript import Transcript
-from ..core.usage import Usage
+from ..core.usage import Call, Usage
 from ..core.workspace import Workspace
+from ..host.interruption import Interruption
+from ..host.secrets import redact
 from ..models.meter import Meter
 from ..sandbox.runtime import Runtime
 from ..sandbox.workspace import WorkspaceHandle
@@ -42,6 +42,23 @@ class _BenchAgent:
     def solve(self, task: Task, workspace: Workspace) -> Answer:
         __tracebackhide__ = True
         return self._solve(task, workspace)
+
+
+class _Spending:
+    def __init__(self, store: Callable[..., Any]) -> None:
+        self._store = store
+
+    def take_turn(self) -> Any:
+        return self._store("take_turn")
+
+    def refusal(self) -> Any:
+        return self._store("no_more_calls")
+
+    def retried(self) -> None:
+        self._store("retried")
+
+    def halt(self, message: str) -> None:
+        self._store("halt", message=message)
 
 
 class RunningAttempt:
@@ -69,7 +86,9 @@ class RunningAttempt:
         self._inputs = inputs
         self._signals = interruption
         self.failed_subtest: BaseException | None = None
-        self._meter = Meter(self._accounts, run_capped=bool(settings.budget), attempt_cap=settings.attempt_budget)
+        self._meter = Meter(
+            _Spending(self._store), self._book, run_capped=bool(settings.budget), attempt_cap=settings.attempt_budget
+        )
         self._paid_before = Usage()
         self._retries = 0
         self._handle: WorkspaceHandle | None = None
@@ -257,8 +276,8 @@ class RunningAttempt:
             self.planned.slot, status, score, redact(explanation), grade, seconds, paid, self._retries, answered, facets
         )
 
-    def _accounts(self, method: str, **arguments: object) -> Any:
-        return self._store(method, **arguments, **({"slot": self.planned.slot} if method == "charge" else {}))
+    def _book(self, call: Call) -> Any:
+        return self._store("charge", slot=self.planned.slot, role=call.role, model=call.model, usage=vars(call.usage))
 
     def _store(self, method: str, **arguments: object) -> Any:
         try:

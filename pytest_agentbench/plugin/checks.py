@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from ..core.text import printable
+from ..host.text import printable
 
 PREFIX = "agentbench::"
 

@@ -10,8 +10,8 @@ import pytest
 from ..benchmarks import SAMPLES, all_benchmarks, load_benchmark, named_by
 from ..core.benchmark import Benchmark
 from ..core.errors import InfrastructureError, InputError
-from ..core.text import digest
-from ..results.store import holds_run
+from ..core.hashing import digest
+from ..host.run_folder import holds_run
 from . import selection
 from .link import Link
 from .options import flag, typed, typed_keyword

@@ -10,12 +10,12 @@ import pytest
 from ..benchmarks import reader_of
 from ..core.attempt import Attempt, Slot
 from ..core.errors import InputError
-from ..core.text import count, printable
 from ..core.usage import dollars
+from ..gate.completion import only_skipped, skipped_in
+from ..host.text import count, printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending
 from ..results import durations
-from ..results.completion import only_skipped, skipped_in
 from ..results.store import StoredRun
 from ..results.summary import summarise
 from . import link
@@ -213,7 +213,7 @@ class Controller:
         if not self._ran_through or budget.halted or not self._ended.issuperset(slots):
             return False
         # Once the budget is spent, an unrun attempt may be its doing.
-        selected = set() if budget.refusal else {slot[:2] for slot in slots.values()}
+        selected = set() if budget.refusal() else {slot[:2] for slot in slots.values()}
         return only_skipped(summary, self._skipped_before | selected)
 
     def _fault(self) -> str | None:
@@ -226,7 +226,7 @@ class Controller:
 
     def _budget_remark(self) -> str | None:
         budget = self._desk.budget
-        if budget.refusal and budget.cap and not budget.halted:
+        if budget.refusal() and budget.cap and not budget.halted:
             return f"The budget of {dollars(budget.cap)} is spent. To go on, resume with a higher one."
         if self._settings.capped and self._summary and not budget.calls and self._settings.choice:
             own_client = self._settings.choice.kind == "python"

@@ -10,14 +10,15 @@ from typing import Any
 
 from ..core.attempt import Answer, Attempt, Slot
 from ..core.errors import InputError
-from ..core.secrets import redact
 from ..core.usage import AGENT, Call, Usage, total
+from ..gate.saving import existing_baseline
+from ..host.run_folder import holds_run
+from ..host.secrets import redact
 from ..models.budget import Budget
 from ..results import durations
 from ..results.agent_record import is_record, other_model
 from ..results.manifest import Manifest
-from ..results.saving import existing_baseline
-from ..results.store import RunWriter, StoredRun, holds_run
+from ..results.store import RunWriter, StoredRun
 from .gating import Gate
 from .progress import ProgressLine
 from .settings import Settings
@@ -94,7 +95,7 @@ class Desk:
                 self.budget.charge(run.paid)
                 self.run, self._progress = run, ProgressLine(self._settings.progress, self.budget, len(slots), run.kept)
                 self.slots = {node: Slot(*slot) for node, slot in slots.items()}
-                stored = map(run.attempt, self.slots.values()) if run.resumed and self.budget.refusal is None else ()
+                stored = map(run.attempt, self.slots.values()) if run.resumed and self.budget.refusal() is None else ()
                 self.errors_to_retry = sum(bool(each and each.status == "error") for each in stored)
                 self.header = header + (self._gate.forecast(planned) if self._settings.tolerant else [])
                 self.budget.halted = self._gate.doomed(planned, described)
@@ -117,7 +118,7 @@ class Desk:
             "answer": answer._to_json() if answer else None,
             "retries": self.run.retries(Slot(*slot)),
             "usage": vars(total(self.run.calls(Slot(*slot)), AGENT)),
-            "no_more_calls": self.budget.refusal,
+            "no_more_calls": self.budget.refusal(),
         }
 
     def note_findings(self, inputs: dict[str, str | None], models: list[str], answered: bool) -> str | None:
@@ -154,18 +155,18 @@ class Desk:
     # For a worker's ``Meter``.
 
     def take_turn(self) -> float:
-        return 0 if self.budget.refusal else self.budget.take_turn()
+        return 0 if self.budget.refusal() else self.budget.take_turn()
 
     def no_more_calls(self) -> str | None:
-        return self.budget.refusal
+        return self.budget.refusal()
 
     def charge(self, slot: list[Any], role: str, model: str, usage: dict[str, Any]) -> str | None:
         assert self.run
         call = Call(role, model, Usage(**usage))
-        self.budget.charge([call])
+        overdrawn = self.budget.charge([call])
         self.run.save_call(Slot(*slot), call)
         self._report_progress()
-        return self.budget.refusal if self.budget.overdrawn else None
+        return overdrawn
 
     def retried(self) -> None:
         self.budget.retries += 1

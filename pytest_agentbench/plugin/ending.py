@@ -4,8 +4,8 @@ from collections.abc import Generator
 
 import pytest
 
-from ..core.interruption import Interruption
-from ..core.shutdown import exit_despite_leftovers
+from ..host.interruption import Interruption
+from ..host.shutdown import exit_despite_leftovers
 from .controller import Controller
 
 

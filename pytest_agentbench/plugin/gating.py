@@ -11,14 +11,14 @@ import pytest
 from ..benchmarks import reader_of
 from ..core.attempt import Slot
 from ..core.errors import InputError
-from ..core.files import write_json
-from ..core.secrets import redact
-from ..core.text import printable
+from ..gate import saving
+from ..gate.baseline import read_baseline, summary_file
+from ..gate.forecast import doomed, forecast
+from ..gate.verdict import gate
+from ..host.files import write_json
+from ..host.secrets import redact
+from ..host.text import printable
 from ..reports.verdict import lines, not_covered, sentence
-from ..results import saving
-from ..results.baseline import read_baseline, summary_file
-from ..results.forecast import doomed, forecast
-from ..results.gate import gate
 from ..results.manifest import Manifest
 from .settings import Settings
 

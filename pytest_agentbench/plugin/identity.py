@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from ..core.secrets import is_secret_name
-from ..core.text import count, digest, source_digest
-from ..results.agent_record import CIRCUMSTANCES, recorded_argument, recorded_spec
+from ..core.agent import CIRCUMSTANCES
+from ..core.hashing import digest
+from ..host.secrets import is_secret_name
+from ..host.text import count, source_digest
+from ..results.agent_record import recorded_argument, recorded_spec
 from ..results.manifest import BenchmarkPlan, Manifest
 from .planned import Planned
 from .settings import Settings

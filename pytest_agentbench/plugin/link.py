@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from ..core.errors import InfrastructureError, InputError
-from ..core.secrets import redact
+from ..host.secrets import redact
 
 _ERRORS = {error.__name__: error for error in (InputError, InfrastructureError)}
 

@@ -8,8 +8,8 @@ import pytest
 
 from ..core.attempt import Answer, Attempt
 from ..core.errors import AttemptFailed, InfrastructureError, InputError
-from ..core.secrets import redact
-from ..core.text import printable, shorten
+from ..host.secrets import redact
+from ..host.text import printable, shorten
 
 _OURS = str(Path(__file__).parent.parent)
 _PLUMBING = ("/_pytest/", "/pluggy/", "/contextlib.py", "/asyncio/")

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import pytest
 
-from ..core.secrets import redact
-from ..core.text import encodable, map_strings
+from ..host.secrets import redact
+from ..host.text import encodable, map_strings
 
 Report = TypeVar("Report", pytest.TestReport, pytest.CollectReport)
 

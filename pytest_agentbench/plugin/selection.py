@@ -7,7 +7,8 @@ from itertools import chain, zip_longest
 import pytest
 
 from ..core.errors import InputError, suggest
-from ..core.text import count, digest
+from ..core.hashing import digest
+from ..host.text import count
 from .planned import planned_of
 
 

@@ -10,12 +10,12 @@ from typing import TypeVar
 
 import pytest
 
-from ..agents.choice import Choice, choose
+from ..agents.choice import Choice, ChosenModel, choose
 from ..benchmarks import named_by
-from ..core import secrets
 from ..core.benchmark import Benchmark, Options
 from ..core.errors import InputError
-from ..results.gate_settings import NUMBERS, GateSettings
+from ..gate.settings import NUMBERS, GateSettings
+from ..host import secrets
 from .options import flag, typed_agent
 
 N = TypeVar("N", int, float)
@@ -147,7 +147,7 @@ def _source(config: pytest.Config, name: str) -> str:
 
 def _options(config: pytest.Config) -> Options:
     models = {
-        role: str(_path(config, role)) if text.lower().endswith((".yaml", ".yml")) else text
+        role: ChosenModel(str(_path(config, role)) if text.lower().endswith((".yaml", ".yml")) else text, flag(role))
         for role in ("judge", "user")
         if (text := _value(config, role))
     }

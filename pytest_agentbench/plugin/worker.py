@@ -13,11 +13,11 @@ from ..agents.choice import Choice
 from ..agents.inputs import AgentInputs
 from ..agents.python import PythonAgent, python_source
 from ..agents.source import with_local_imports
-from ..core.cache import in_use
 from ..core.errors import AttemptFailed, InfrastructureError, InputError
-from ..core.interruption import Interruption
-from ..core.reads import WATCH
-from ..core.secrets import redact
+from ..host.cache import in_use
+from ..host.file_watch import WATCH
+from ..host.interruption import Interruption
+from ..host.secrets import redact
 from ..models.prices import HOW_TO_PRICE
 from ..results.agent_record import with_findings
 from ..sandbox import choose_sandbox

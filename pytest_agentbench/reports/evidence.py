@@ -7,8 +7,8 @@ from ..core.attempt import Attempt
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError
 from ..core.exhibits import Checklist, Conversation, Excerpt, Exhibit, Text
-from ..core.text import count
 from ..core.usage import AGENT, dollars, total
+from ..host.text import count
 from ..results.store import StoredRun
 from .dialogue import Dialogue, turns
 

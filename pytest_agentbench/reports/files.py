@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..core.files import write_json, write_text
+from ..host.files import write_json, write_text
 from .markdown import markdown
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from ..core.attempt import Slot
 from ..core.errors import InputError
-from ..core.text import printable, shorten
+from ..host.text import printable, shorten
 from ..results.store import StoredRun
 
 #: With more attempts than this, pytest-html's table would stall the page, and leaves them to ours.

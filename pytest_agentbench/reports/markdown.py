@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.text import printable, shorten
+from ..host.text import printable, shorten
 from .scorecard import comparison, gate_details, percent, scorecards, spending
 from .verdict import sentence
 

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from ..core.exhibits import Checklist, Excerpt, Text
-from ..core.text import printable
+from ..host.text import printable
 from .evidence import Evidence, Part
 
 _SIGNS = {"equal": " ", "replace": "|", "delete": "<", "insert": ">"}

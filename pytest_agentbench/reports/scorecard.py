@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.text import count
 from ..core.usage import AGENT, dollars
+from ..host.text import count
 from .verdict import lines
 
 UNKNOWN = "unknown"

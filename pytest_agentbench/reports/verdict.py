@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..core.text import count, shorten
-from ..results.gate import NO_BENCHMARK
-from ..results.pairing import listing
-from ..results.significance import POWER
+from ..gate.pairing import listing
+from ..gate.significance import POWER
+from ..gate.verdict import NO_BENCHMARK
+from ..host.text import count, shorten
 
 _MOST_TASKS = 10
 _OPENINGS = {

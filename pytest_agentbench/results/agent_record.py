@@ -11,11 +11,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..core.secrets import is_secret_name, without_credentials
-from ..core.text import digest
-
-#: The settings that may change without making another agent.
-CIRCUMSTANCES = {"pricing", "base_url", "api_key_env", "request_timeout", "max_retries", "timeout_seconds"}
+from ..core.agent import CIRCUMSTANCES
+from ..core.hashing import digest
+from ..host.secrets import is_secret_name, without_credentials
 
 _HASH = re.compile(r" \(hash [0-9a-f]{8}\)$")
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..core.cache import cache_dir
-from ..core.files import write_text
+from ..host.cache import cache_dir
+from ..host.files import write_text
 
 #: Quicker tasks keep their order.
 _SLOW_SECONDS = 1.0

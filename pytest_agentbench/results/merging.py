@@ -10,10 +10,11 @@ import filelock
 
 from ..core.attempt import Slot
 from ..core.errors import InputError
-from ..core.files import ignore_in_git, write_json
+from ..host.files import ignore_in_git, write_json
+from ..host.run_folder import MANIFEST
 from .agent_record import with_findings
 from .manifest import Manifest
-from .store import MANIFEST, StoredRun
+from .store import StoredRun
 
 
 def merge(folders: Sequence[Path], output: Path) -> StoredRun:

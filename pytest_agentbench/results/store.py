@@ -12,16 +12,16 @@ import filelock
 
 from ..core.attempt import Answer, Attempt, Slot
 from ..core.errors import InputError
-from ..core.files import ignore_in_git, write_json, write_text
-from ..core.text import digest
+from ..core.hashing import digest
 from ..core.usage import AGENT, Call
+from ..host.files import ignore_in_git, write_json, write_text
+from ..host.run_folder import MANIFEST, holds_run
 from . import ledger
 from .agent_record import with_findings
 from .manifest import FORMAT, Manifest
 
 T = TypeVar("T")
 
-MANIFEST = "run.json"
 _PLAIN_ID = re.compile(r"[a-z0-9][a-z0-9_-]{0,99}")
 _RUN_FOLDER = re.compile(r"run-(\d+)")
 
@@ -31,10 +31,6 @@ def folder_name(task_id: str) -> str:
     if _PLAIN_ID.fullmatch(task_id):
         return task_id
     return f"{re.sub(r'[^A-Za-z0-9-]+', '_', task_id)[:60].lstrip('-')}~{digest(task_id)}"
-
-
-def holds_run(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file()
 
 
 class StoredRun:

@@ -9,9 +9,9 @@ from typing import Any
 
 from ..core.attempt import STATUSES, Attempt, Slot
 from ..core.benchmark import Aggregate, Benchmark
+from ..core.statistics import wilson_interval
 from ..core.usage import AGENT, Call, total
 from .manifest import FORMAT, BenchmarkPlan
-from .statistics import wilson_interval
 from .store import StoredRun
 
 

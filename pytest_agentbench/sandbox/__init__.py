@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.cache import cache_dir
 from ..core.errors import InputError, suggest
+from ..host.cache import cache_dir
 from .bwrap import Bubblewrap
 from .docker import Docker
 from .local import Local

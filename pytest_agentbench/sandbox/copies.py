@@ -5,10 +5,10 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..core.cache import WORKSPACES, cache_dir
 from ..core.errors import InfrastructureError
-from ..core.files import remove_tree
 from ..host import processes
+from ..host.cache import WORKSPACES, cache_dir
+from ..host.files import remove_tree
 
 # One ``cp`` keeps one processor busy, and the disk could take more.
 _AT_ONCE = 4

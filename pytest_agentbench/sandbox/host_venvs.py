@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.benchmark import Finding
-from ..core.cache import Progress, build_once, cache_dir, note_use
 from ..core.errors import InfrastructureError
-from ..core.text import count, digest
+from ..core.finding import Finding
+from ..core.hashing import digest
 from ..host import processes
+from ..host.cache import Progress, build_once, cache_dir, note_use
+from ..host.text import count
 from .interpreters import Interpreter, find_interpreter, provide_interpreter
 from .spec import SYSTEM_PATH, base_environment
 from .uv import run_uv

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import platformdirs
 
-from ..core.cache import Progress, cache_dir, locked
 from ..core.errors import InfrastructureError
 from ..host import processes
+from ..host.cache import Progress, cache_dir, locked
 from .uv import run_uv
 
 _PROBE = """\

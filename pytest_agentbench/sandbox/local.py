@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from ..core.files import remove_tree
+from ..host.files import remove_tree
 from .copies import copy_project
 from .host_venvs import OnHost
 from .process import Process

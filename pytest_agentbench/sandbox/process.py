@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import InfrastructureError
-from ..core.files import remove_tree
+from ..host.files import remove_tree
 from .spec import Layout
 
 

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from ..core.cache import Progress
 from ..core.errors import InfrastructureError
+from ..host.cache import Progress
 from .spec import Sandbox, Spec
 from .venvs import Recipe
 from .workspace import SandboxedWorkspace

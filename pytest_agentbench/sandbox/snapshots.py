@@ -11,11 +11,11 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..core.cache import Progress, build_once, cache_dir, locked, note_use
 from ..core.errors import InfrastructureError
-from ..core.files import write_text
-from ..core.text import digest
+from ..core.hashing import digest
 from ..host import processes
+from ..host.cache import Progress, build_once, cache_dir, locked, note_use
+from ..host.files import write_text
 from ..host.git import git, git_online, git_text, without_credentials
 from .runtime import Runtime
 from .spec import Spec, sandbox_owner

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Protocol
 
-from ..core.benchmark import Finding
-from ..core.cache import Progress
+from ..core.finding import Finding
+from ..host.cache import Progress
 from .venvs import Recipe, Venv
 
 GIB = 1 << 30

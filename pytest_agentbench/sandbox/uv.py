@@ -5,9 +5,9 @@ import subprocess
 from collections import deque
 from pathlib import Path
 
-from ..core.cache import Progress
 from ..core.errors import InfrastructureError
 from ..host import processes
+from ..host.cache import Progress
 
 
 def run_uv(*arguments: str | Path, cwd: Path, progress: Progress | None = None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..core.text import count
+from ..host.text import count
 
 #: What tasks and agents expect of the system.
 PROGRAMS = ["bash", "git", "pkill", "ps", "unzip", "zip"]

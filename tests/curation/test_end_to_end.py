@@ -1,6 +1,6 @@
 import subprocess
 
-from ..codeassistbench.support import MODELS, fair, material, sent_to
+from ..benchmarks.codeassistbench.support import MODELS, fair, material, sent_to
 from ..support import counts
 from .conftest import lines
 from .test_build import host, real_issues

@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy
 
-from pytest_agentbench.results.gate import gate
-from pytest_agentbench.results.gate_settings import GateSettings
-from pytest_agentbench.results.significance import FLIPS, LEVEL, p_value, shuffle_p, sign_flip_p
+from pytest_agentbench.gate.settings import GateSettings
+from pytest_agentbench.gate.significance import FLIPS, LEVEL, p_value, shuffle_p, sign_flip_p
+from pytest_agentbench.gate.verdict import gate
 
 
 @dataclass(frozen=True)

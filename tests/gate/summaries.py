@@ -1,7 +1,7 @@
 """Summaries written in short."""
 
-from pytest_agentbench.results.gate import gate
-from pytest_agentbench.results.gate_settings import GateSettings
+from pytest_agentbench.gate.settings import GateSettings
+from pytest_agentbench.gate.verdict import gate
 
 GRADING = {"grader": 1, "sandbox": "bwrap"}
 

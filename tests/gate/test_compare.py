@@ -5,8 +5,8 @@ import pytest
 
 from pytest_agentbench.cli import main
 from pytest_agentbench.core.errors import InputError
-from pytest_agentbench.results.baseline import read_baseline
-from pytest_agentbench.results.gate_settings import GateSettings
+from pytest_agentbench.gate.baseline import read_baseline
+from pytest_agentbench.gate.settings import GateSettings
 
 from ..support import SAMPLES
 from .summaries import figures, flipped, summary

@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_agentbench.results.forecast import doomed, forecast
-from pytest_agentbench.results.gate_settings import GateSettings
+from pytest_agentbench.gate.forecast import doomed, forecast
+from pytest_agentbench.gate.settings import GateSettings
 
 from .summaries import GRADING, figures, summary
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from pytest_agentbench.core.records import read_record
-from pytest_agentbench.results.gate import gate
-from pytest_agentbench.results.gate_settings import GateSettings
-from pytest_agentbench.results.saving import unfit
+from pytest_agentbench.gate.saving import unfit
+from pytest_agentbench.gate.settings import GateSettings
+from pytest_agentbench.gate.verdict import gate
+from pytest_agentbench.host.user_files import read_record
 
 from .summaries import GRADING, figures, flipped, judged, summary
 

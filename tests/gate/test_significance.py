@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_agentbench.results.significance import detectable_drop, drop_bound, holm, shuffle_p, sign_flip_p
+from pytest_agentbench.gate.significance import detectable_drop, drop_bound, holm, shuffle_p, sign_flip_p
 
 from .simulation import DIFFERENT, SKEWED, Setting, alarms, verdicts
 

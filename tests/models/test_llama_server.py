@@ -7,11 +7,10 @@ import pytest
 
 from pytest_agentbench.core.errors import OverLimit
 from pytest_agentbench.models.endpoint import find_endpoint
-from pytest_agentbench.models.meter import Meter
 from pytest_agentbench.models.model import Model
 
 from ..support import record
-from .conftest import Accounts
+from .support import Accounts
 
 URL = os.environ.get("AGENTBENCH_TEST_LLAMA", "").rstrip("/")
 pytestmark = pytest.mark.skipif(not URL, reason="AGENTBENCH_TEST_LLAMA names no server")
@@ -72,10 +71,10 @@ def test_the_loop_runs_a_command_and_sends_back_its_output(project, api, bwrap):
 def test_a_real_overflow_is_named(api):
     model = Model(find_endpoint(name(api), api=api), retries=0)
     with pytest.raises(OverLimit, match="overflowed the model's context"):
-        model.complete([{"role": "user", "content": "word " * 20_000}], Meter(Accounts()))
+        model.complete([{"role": "user", "content": "word " * 20_000}], Accounts().meter())
 
 
 def test_a_reply_that_is_cut_off_is_named(api):
     model = Model(find_endpoint(name(api), api=api), {"max_tokens": 3, "temperature": 0})
-    reply = model.complete([{"role": "user", "content": "Tell a long story."}], Meter(Accounts()))
+    reply = model.complete([{"role": "user", "content": "Tell a long story."}], Accounts().meter())
     assert "output tokens" in str(reply.cut_off)

@@ -12,10 +12,10 @@ from pytest_agentbench.models.endpoint import find_endpoint
 from pytest_agentbench.models.meter import Meter
 from pytest_agentbench.models.model import Model
 from pytest_agentbench.models.prices import Pricing
-from pytest_agentbench.models.styles.base import Tool
+from pytest_agentbench.models.wire_formats.base import Tool
 
 from ..scripted import Cut, Fail, Hang, Overflow, Say
-from .conftest import KEY, Accounts
+from .support import KEY, Accounts
 
 ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello?"}]
 TOOL = Tool("bash", "Run it.", {"type": "object", "properties": {"command": {"type": "string"}}})
@@ -25,7 +25,7 @@ PRICES = Pricing(input=10, output=100, cached_input=1, cache_write=20)
 class Patient(Meter):
     def __init__(self):
         self.accounts, self.waits = Accounts(), []
-        super().__init__(self.accounts)
+        super().__init__(self.accounts, self.accounts.book)
 
     def _pause(self, seconds):
         self.waits += [seconds] * bool(seconds)
@@ -79,7 +79,7 @@ def test_passing_failures_are_retried_with_growing_waits(server, endpoint):
     meter = Patient()
     assert Model(endpoint, timeout=1).complete(ASK, meter).text == "Hi."
     assert meter.waits[0] < meter.waits[1] < meter.waits[2] < meter.waits[3] == 7
-    assert (meter.usage.calls, meter.accounts.budget.retries) == (1, 4)
+    assert (meter.usage.calls, meter.accounts.retries) == (1, 4)
 
 
 def test_retry_after_may_be_a_date(server):
@@ -106,7 +106,7 @@ def test_whose_fault_a_failure_is(server, endpoint, action, raised, words, reque
     server.script, meter = action, Patient()
     with pytest.raises(raised, match=words):
         Model(endpoint, retries=2).complete(ASK, meter)
-    assert (len(server.requests), bool(meter.accounts.budget.halted)) == (requests, halts)
+    assert (len(server.requests), bool(meter.accounts.halted)) == (requests, halts)
 
 
 def test_a_reply_that_is_cut_off_says_so_and_is_paid_for(server, endpoint):

@@ -7,8 +7,8 @@ import zlib
 
 from pytest_agentbench import load_benchmark
 from pytest_agentbench.core.attempt import Answer, Attempt, Slot
-from pytest_agentbench.results.gate import gate
-from pytest_agentbench.results.gate_settings import GateSettings
+from pytest_agentbench.gate.settings import GateSettings
+from pytest_agentbench.gate.verdict import gate
 from pytest_agentbench.results.manifest import BenchmarkPlan, Manifest
 from pytest_agentbench.results.store import RunWriter
 from pytest_agentbench.results.summary import summarise

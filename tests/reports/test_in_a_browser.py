@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from pytest_agentbench.core.text import printable
+from pytest_agentbench.host.text import printable
 from pytest_agentbench.reports.page import page
 
 from ..support import INCIDENTS, ROOT, record, unavailable

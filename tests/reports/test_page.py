@@ -16,8 +16,8 @@ from pytest_agentbench.reports.page.highlighting import drawn
 from pytest_agentbench.reports.page.overview import sections
 
 from ..support import INCIDENTS, SAMPLES
-from ..test_reports import html_rows
 from .runs import evidence_in, store, summary_of
+from .test_terminal_and_junit import html_rows
 
 
 def test_groups_are_compared_on_the_paired_tasks(tmp_path):

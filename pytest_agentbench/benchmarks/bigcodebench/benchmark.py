@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Aggregate, Benchmark, Finding, Provenance
-from ...core.cache import Progress
+from ...core.benchmark import Aggregate, Benchmark, Provenance
 from ...core.errors import InputError
 from ...core.exhibits import Exhibit
-from ...core.text import count, digest
+from ...core.finding import Finding
+from ...core.hashing import digest
+from ...host.cache import Progress
+from ...host.text import count
 from ...sandbox.runtime import Runtime
 from ...sandbox.venvs import Recipe
 from ..bundled import samples_folder

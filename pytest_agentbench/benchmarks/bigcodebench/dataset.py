@@ -7,10 +7,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.cache import Progress, cache_dir, locked
 from ...core.errors import InputError
-from ...core.files import write_text
-from ...core.records import Record, read_records
+from ...host.cache import Progress, cache_dir, locked
+from ...host.files import write_text
+from ...host.user_files import Record, read_records
 from ..hub import download
 from .task import CodeTask, make_task
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.benchmark import Finding
-from ...core.cache import Progress
 from ...core.errors import InputError
+from ...core.finding import Finding
+from ...host.cache import Progress
 from ...sandbox import choose_sandbox
 from ...sandbox.local import Local
 from ...sandbox.spec import Sandbox, Spec

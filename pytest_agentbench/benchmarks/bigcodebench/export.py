@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...core.attempt import Answer, Attempt
 from ...core.benchmark import Provenance
-from ...core.files import write_json, write_text
+from ...host.files import write_json, write_text
 from . import scoring
 from .dataset import Variant
 from .verdict import WHOLE

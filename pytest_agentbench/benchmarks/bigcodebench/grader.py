@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from ...core.errors import InfrastructureError
-from ...core.text import digest
+from ...core.hashing import digest
 from ...sandbox.box import Box
 from ...sandbox.spec import Sandbox
 from .environment import Environment

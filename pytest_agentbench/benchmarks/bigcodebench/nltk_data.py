@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from ...core.cache import Progress, cache_dir, locked
+from ...host.cache import Progress, cache_dir, locked
 
 # NLTK reads the lexicon only as a zip.
 SETS = [

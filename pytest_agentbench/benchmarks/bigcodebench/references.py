@@ -2,9 +2,9 @@
 
 import re
 
-from ...core.cache import cache_dir, remembered
 from ...core.errors import InfrastructureError
-from ...core.text import digest
+from ...core.hashing import digest
+from ...host.cache import cache_dir, remembered
 from ...sandbox.runtime import Runtime
 from . import nltk_data
 from .dataset import make_tasks

@@ -3,7 +3,7 @@
 import ast
 from pathlib import Path
 
-from ...core.records import Record
+from ...host.user_files import Record
 from ..bundled import samples_folder
 
 

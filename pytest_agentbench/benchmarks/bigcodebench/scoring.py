@@ -5,7 +5,7 @@ from statistics import fmean
 
 from ...core.attempt import Attempt
 from ...core.benchmark import Aggregate
-from ...results.statistics import pass_at_k, pass_every_k
+from ...core.statistics import pass_at_k, pass_every_k
 
 _OFFICIAL_KS = (1, 5, 10)
 

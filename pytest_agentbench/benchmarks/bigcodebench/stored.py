@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...core.attempt import Answer
 from ...core.errors import InputError
-from ...core.records import Record, as_record, read_records
+from ...host.user_files import Record, as_record, read_records
 from .extract import extract_code
 from .task import CodeTask
 

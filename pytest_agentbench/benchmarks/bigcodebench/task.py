@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 
 from ...core.errors import InputError
-from ...core.records import Record
+from ...core.hashing import digest
 from ...core.task import Task
-from ...core.text import digest
+from ...host.user_files import Record
 
 _REQUEST = "Solve the task below with a Python script that is complete in itself, inside a Markdown code block."
 _IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)

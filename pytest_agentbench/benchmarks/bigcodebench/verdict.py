@@ -9,7 +9,7 @@ from typing import Any
 from ...core.attempt import Grade
 from ...core.errors import InfrastructureError
 from ...core.exhibits import Check, Checklist, Exhibit, Text
-from ...core.text import count, shorten
+from ...host.text import count, shorten
 from ...sandbox.box import Outcome
 from ...sandbox.spec import Limits
 from .task import CodeTask

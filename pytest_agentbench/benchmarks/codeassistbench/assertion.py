@@ -6,9 +6,9 @@ from dataclasses import asdict
 from ...core.attempt import Answer, Grade
 from ...core.errors import AttemptFailed
 from ...core.task import Task
-from ...core.text import count, shorten
 from ...core.workspace import Workspace
-from ...models.styles.base import Json
+from ...host.text import count, shorten
+from ...models.wire_formats.base import Json
 from .benchmark import CodeAssistBench
 from .conversation import Dialogue
 from .dataset import ChatTask

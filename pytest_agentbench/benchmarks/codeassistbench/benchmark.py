@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Aggregate, Benchmark, Context, Finding, Options, Provenance
-from ...core.cache import Progress
+from ...core.benchmark import Aggregate, Benchmark, Context, Options, Provenance
 from ...core.errors import InfrastructureError, InputError
 from ...core.exhibits import Exhibit
+from ...core.finding import Finding
 from ...core.task import Problem
-from ...core.text import count
+from ...host.cache import Progress
+from ...host.text import count
 from ...models.model import DEFAULT_TIMEOUT
 from ...sandbox.docker.images import engine_problem
 from ...sandbox.runtime import Runtime

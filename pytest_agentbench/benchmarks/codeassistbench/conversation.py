@@ -8,7 +8,7 @@ from typing import Any
 from ...core.attempt import Answer
 from ...core.errors import InfrastructureError, OverLimit, Unrun
 from ...core.task import Problem
-from ...models.styles.base import Json
+from ...models.wire_formats.base import Json
 from ...sandbox.runtime import Runtime
 from .dataset import ChatTask
 from .edits import Edits

@@ -6,9 +6,9 @@ from itertools import count
 from pathlib import Path
 
 from ...core.errors import InputError
-from ...core.records import read_records
+from ...core.hashing import digest
 from ...core.task import Task
-from ...core.text import digest
+from ...host.user_files import read_records
 from .issue import Issue, read_issue
 from .prompts import opening
 

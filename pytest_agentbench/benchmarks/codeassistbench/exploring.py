@@ -3,10 +3,10 @@
 import json
 from contextlib import suppress
 
-from ...core.text import shorten
 from ...core.workspace import Workspace
+from ...host.text import shorten
 from ...models.schemas import object_of
-from ...models.styles.base import Json, Tool
+from ...models.wire_formats.base import Json, Tool
 from .roles import Speaker, briefing
 
 COMMANDS, COMMAND_SECONDS = 20, 60

@@ -9,10 +9,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from ...core.attempt import Answer, Attempt
-from ...core.files import write_text
-from ...core.records import Record
+from ...host.files import write_text
 from ...host.git import without_credentials
-from ...models.styles.base import Json
+from ...host.user_files import Record
+from ...models.wire_formats.base import Json
 from .conversation import MAINTAINER, USER, Dialogue
 from .issue import read_issue
 from .judge import INCORRECT

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.attempt import Answer
 from ...core.errors import InputError
-from ...core.records import Record, read_records
+from ...host.user_files import Record, read_records
 from .conversation import MAINTAINER, USER, Dialogue
 from .dataset import ChatTask
 from .edits import edits_in

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.records import Record, as_record
+from ...host.user_files import Record, as_record
 
 _ISSUE_URL = re.compile(r"(https?://[^/]+/[^/]+/[^/]+)/(?:issues|pull|discussions)/(\d+).*")
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from ...models.schemas import TEXT, YES_NO, list_of, object_of, one_of
-from ...models.styles.base import Json
+from ...models.wire_formats.base import Json
 from .issue import Issue
 from .roles import Speaker, briefing
 from .validation import Validation

@@ -4,20 +4,16 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from ...agents.choice import choose
-from ...core.errors import InfrastructureError, InputError
-from ...core.text import digest, shorten
+from ...core.errors import InfrastructureError
 from ...core.transcript import Message
 from ...core.usage import Usage
-from ...models.endpoint import PROVIDERS
+from ...host.text import shorten
 from ...models.meter import Meter
-from ...models.model import Model
+from ...models.model import Model, NamedModel
 from ...models.retrying import Failure
-from ...models.styles.base import Json, Reply, Tool
+from ...models.wire_formats.base import Json, Reply, Tool
 
 _THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _PARTS = re.compile(r"([^{}]*)(\{.*\})([^{}]*)", re.DOTALL)
@@ -29,25 +25,15 @@ _REMEDIES = {
 
 
 class Role:
-    def __init__(self, name: str, spec: str) -> None:
+    def __init__(self, name: str, named: NamedModel) -> None:
         self.name = name
-        self._choice = choose(spec, {}, Path.cwd())
-        if self._choice.kind != "built-in":
-            raise InputError(
-                f"The {name} must be a model, as in --agentbench-{name}=PROVIDER/MODEL, not {self._choice.spec!r}. "
-                f"The providers are {', '.join(PROVIDERS)}."
-            )
+        self.identity = named.identity
+        self._named = named
 
     @property
-    def identity(self) -> str:
-        """The model, and a hash of any settings that can change its replies."""
-        settings = self._choice.settings.decisive()
-        return f"{self._choice.spec} (settings {digest(settings)[:8]})" if settings else self._choice.spec
-
-    @cached_property
     def model(self) -> Model:
         """Raises InputError if its key is missing."""
-        return self._choice.settings.model_named(self._choice.spec)
+        return self._named.model
 
 
 class Speaker:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.cache import Progress, cache_dir, locked
 from ...core.errors import InfrastructureError, InputError
-from ...core.files import write_text
+from ...host.cache import Progress, cache_dir, locked
+from ...host.files import write_text
 from .dataset import read_issues
 from .issue import Issue
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...core.transcript import Message
 from ...models.schemas import object_of, one_of
-from ...models.styles.base import Json
+from ...models.wire_formats.base import Json
 from .issue import Issue
 from .roles import Speaker, briefing
 

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import NoReturn
 
 from ...core.errors import InfrastructureError
-from ...core.text import digest, shorten
+from ...core.hashing import digest
+from ...host.text import shorten
 from ...sandbox.docker.images import Build, built_image, engine_problem
 from ...sandbox.docker.outages import network_complaint, package_host_outage, registry_outage
 from ...sandbox.runtime import Runtime

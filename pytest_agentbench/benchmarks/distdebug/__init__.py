@@ -5,4 +5,3 @@ from functools import partial
 from .benchmark import SUBSETS, DistDebug
 
 BENCHMARKS = {name: partial(DistDebug, name) for name in SUBSETS}
-COMMANDS = ["submit", "parity"]

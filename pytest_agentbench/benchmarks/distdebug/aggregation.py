@@ -5,8 +5,8 @@ from statistics import mean
 
 from ...core.attempt import FLAGGED, Attempt
 from ...core.benchmark import Aggregate
-from ...core.text import count
-from ...results.statistics import bootstrap_interval, wilson_interval
+from ...core.statistics import bootstrap_interval, wilson_interval
+from ...host.text import count
 from .metrics import HEADLINE, METRICS, SUMMARISED
 
 #: The paper takes this many valid diagnoses of each incident.

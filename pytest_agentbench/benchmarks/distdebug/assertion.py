@@ -8,7 +8,7 @@ from pathlib import Path
 from ...core.attempt import Answer, Grade
 from ...core.errors import AttemptFailed, suggest
 from ...core.task import Task
-from ...core.text import shorten
+from ...host.text import shorten
 from . import metrics
 from .blocks import Block
 from .diagnosis import doubts

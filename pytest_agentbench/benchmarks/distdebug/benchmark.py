@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Aggregate, Benchmark, Finding, Options, Provenance, Rules
-from ...core.cache import Progress
+from ...core.benchmark import Aggregate, Benchmark, Options, Provenance, Rules
 from ...core.errors import InputError
 from ...core.exhibits import Exhibit, Leaderboard
-from ...core.text import count
+from ...core.finding import Finding
+from ...host.cache import Progress
+from ...host.text import count
 from ...sandbox.runtime import Runtime
 from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.workspace import SandboxedWorkspace

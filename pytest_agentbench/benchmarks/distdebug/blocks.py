@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.records import Record
+from ...host.user_files import Record
 
 
 @dataclass(frozen=True)

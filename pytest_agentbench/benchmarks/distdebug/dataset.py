@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError, suggest
-from ...core.records import Record, as_record, read_record, read_records, read_text
+from ...host.user_files import Record, as_record, read_record, read_records, read_text
 from .blocks import Block, whole_number
 from .incident import Incident, System
 from .prompts import PAPER_PROMPT

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from ...core.attempt import Answer
-from ...core.text import shorten
+from ...host.text import shorten
 from .blocks import Block
 from .scorers import scorer
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...core.attempt import Grade
 from ...core.exhibits import Check, Checklist, Excerpt, Exhibit, Mark, Text
-from ...core.text import shorten
+from ...host.text import shorten
 from . import metrics
 from .blocks import Block
 from .diagnosis import FILE

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from ...core.hashing import digest
 from ...core.task import Problem, Task
-from ...core.text import digest
 from .blocks import Block
 from .prompts import Templates, own_messages, paper_messages
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from ...core.attempt import Answer, Attempt
 from ...core.errors import InputError
-from ...core.files import write_json, write_text
-from ...results.store import holds_run
+from ...host.files import write_json, write_text
+from ...host.run_folder import holds_run
 from . import diagnosis, results_folder
 from .aggregation import ATTEMPTS, means
 from .incident import Incident

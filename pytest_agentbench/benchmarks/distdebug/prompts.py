@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError
-from ...core.records import as_record, read_yaml
+from ...host.user_files import as_record, read_yaml
 
 #: Where the benchmark's repository keeps the paper's.
 PAPER_PROMPT = "distdebug_bench/mini_swe_agent_prompt.yaml"

@@ -10,8 +10,8 @@ from typing import Any
 
 from ...core.attempt import Answer, Attempt
 from ...core.errors import InputError
-from ...core.records import read_record, read_text
 from ...core.usage import Usage
+from ...host.user_files import read_record, read_text
 from . import diagnosis, logs
 
 TRAJECTORY, STATS = "trajectory.json", "session_stats.json"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...core.errors import InputError
-from ...core.text import shorten
+from ...host.text import shorten
 from . import metrics, validator
 from .blocks import Block
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from ...core.cache import Progress, build_once, cache_dir, locked
-from ...core.files import retire, write_text
+from ...host.cache import Progress, build_once, cache_dir, locked
+from ...host.files import retire, write_text
 from ..hub import download
 from .dataset import Dataset, read_dataset
 from .prompts import PAPER_PROMPT

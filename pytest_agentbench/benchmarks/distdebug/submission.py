@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.files import write_json, write_text
-from ...core.records import as_record, read_record, read_text
-from ...core.text import count
+from ...host.files import write_json, write_text
+from ...host.text import count
+from ...host.user_files import as_record, read_record, read_text
 from . import diagnosis, results_folder
 from .aggregation import ATTEMPTS
 from .incident import Incident

@@ -5,4 +5,3 @@ from functools import partial
 from .benchmark import Tasks
 
 BENCHMARKS = {name: partial(Tasks, name) for name in ("tasks", "tasks-samples")}
-COMMANDS = ["draft"]

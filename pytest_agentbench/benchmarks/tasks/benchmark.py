@@ -6,11 +6,11 @@ from typing import Any
 
 from ...core.attempt import Answer, Attempt
 from ...core.benchmark import Aggregate, Benchmark, Context
-from ...core.cache import Progress
 from ...core.errors import InfrastructureError, InputError
 from ...core.exhibits import Exhibit, Text
 from ...core.task import Problem
-from ...core.text import count, shorten
+from ...host.cache import Progress
+from ...host.text import count, shorten
 from ...sandbox.runtime import Runtime
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
 from ..bundled import samples_folder

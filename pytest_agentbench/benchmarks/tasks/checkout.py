@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ...core.cache import build_once, cache_dir
 from ...core.errors import InfrastructureError
+from ...host.cache import build_once, cache_dir
 from ...sandbox.box import Outcome
 from ...sandbox.docker import Docker
 from ...sandbox.runtime import Runtime

@@ -10,8 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from ...core.errors import InputError
-from ...core.records import read_text
-from ...core.text import digest
+from ...core.hashing import digest
+from ...host.user_files import read_text
 from . import program
 from .settings import read_settings
 from .task import LINK, File, PatchTask

@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 
 from ...core.attempt import Grade
-from ...core.cache import cache_dir, remembered
-from ...core.text import shorten
+from ...host.cache import cache_dir, remembered
+from ...host.text import shorten
 from ...sandbox.runtime import Runtime
 from .checkout import Checkout, Refused, fresh_checkout
 from .index import NO_FILE, SUBMODULE

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError, suggest
-from ...core.records import read_text
+from ...host.user_files import read_text
 from .task import Commit, Environment
 
 LONGEST_TIMEOUT = 3600

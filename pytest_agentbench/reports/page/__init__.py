@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.text import printable
+from ...host.text import printable
 from ...results.store import StoredRun
 from ..scorecard import gate_details
 from ..verdict import sentence

@@ -12,7 +12,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from ...core.exhibits import Excerpt
-from ...core.text import printable
+from ...host.text import printable
 
 _CLASSES = {
     token.Comment: "c",

@@ -8,10 +8,10 @@ from typing import Any
 
 from ...benchmarks import reader_of
 from ...core.exhibits import Standing
-from ...core.text import count
+from ...core.statistics import wilson_interval
 from ...core.usage import AGENT, dollars
-from ...results.pairing import pair_up
-from ...results.statistics import wilson_interval
+from ...gate.pairing import pair_up
+from ...host.text import count
 from ...results.store import StoredRun
 from ..scorecard import UNKNOWN, Scorecard, comparison, percent, scorecards
 

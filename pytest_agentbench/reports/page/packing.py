@@ -11,7 +11,7 @@ from functools import cache
 from ...benchmarks import reader_of
 from ...core.attempt import Attempt, Slot
 from ...core.exhibits import Check, Checklist, Excerpt, Text
-from ...core.text import printable
+from ...host.text import printable
 from ...results.store import StoredRun
 from ..dialogue import Dialogue, Turn
 from ..evidence import Evidence, Part, evidence

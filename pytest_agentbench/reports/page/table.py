@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...core.attempt import Attempt, Slot
-from ...core.text import printable, shorten
 from ...core.usage import dollars
+from ...host.text import printable, shorten
 from ...results.store import StoredRun
 from ..scorecard import comparison
 

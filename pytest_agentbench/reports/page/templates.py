@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from ...core.text import count, shorten
+from ...host.text import count, shorten
 from ..scorecard import percent
 from . import highlighting
 

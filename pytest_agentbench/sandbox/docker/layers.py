@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...core.cache import Progress, build_once, cache_dir
 from ...core.errors import InfrastructureError
-from ...core.text import digest
+from ...core.hashing import digest
+from ...host.cache import Progress, build_once, cache_dir
 from ..venvs import PROGRAMS
 from ..view import PROVIDED
 from .archives import packed

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...core.text import digest
+from ...core.hashing import digest
 
 if TYPE_CHECKING:
     from docker import APIClient

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ...core.cache import Progress, cache_dir, locked
 from ...core.errors import InfrastructureError
-from ...core.text import digest
+from ...core.hashing import digest
+from ...host.cache import Progress, cache_dir, locked
 from .engine import engine_faults, find_image
 from .leftovers import LABEL
 

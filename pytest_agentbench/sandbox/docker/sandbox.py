@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...core.benchmark import Finding
-from ...core.cache import Progress
+from ...core.finding import Finding
+from ...host.cache import Progress
 from ..spec import Launch, Layout, Spec, base_environment
 from ..venvs import Recipe
 from ..view import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks

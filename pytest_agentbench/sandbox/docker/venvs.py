@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...core.cache import Progress
 from ...core.errors import InfrastructureError
-from ...core.text import digest
+from ...core.hashing import digest
+from ...host.cache import Progress
 from ..spec import base_environment
 from ..venvs import Recipe, Venv
 from ..view import HOME, USER_ID, VENV, WORKSPACE, data_folder

@@ -1,0 +1,1 @@
+"""The gateway, through which a program in a sandbox reaches its one model."""

@@ -1,0 +1,8 @@
+"""One line of ``agentbench doctor``."""
+
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    fine: bool
+    text: str

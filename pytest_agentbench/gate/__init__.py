@@ -1,0 +1,1 @@
+"""The gate: pairing a run with its baseline, the tests, and saving baselines."""

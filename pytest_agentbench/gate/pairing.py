@@ -1,0 +1,170 @@
+"""Matching one benchmark's tasks in two summaries, and whether they can be compared at all."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..host.text import count
+from ..results.manifest import GRADING_PARTS, differences_between
+from .outcomes import Outcome, mean, outcomes
+from .significance import Scores
+
+#: Why a task has no pair.
+CAUSES = {
+    "error": "ended in error",
+    "unrun": "not run",
+    "excluded": "newly excluded",
+    "unscored": "without a score",
+    "changed": "changed since the baseline",
+    "new": "not in the baseline",
+    "baseline": "without a score in the baseline",
+}
+# Every other key of "grading" can move a score, or might, since a benchmark may add its own.
+_NOTED_ONLY = {"sandbox"}
+
+
+class Pair(NamedTuple):
+    task: str
+    #: Its entries in the two summaries.
+    baseline: dict[str, Any]
+    candidate: dict[str, Any]
+    #: Its attempts there.
+    old: Outcome
+    new: Outcome
+
+    @property
+    def before(self) -> float:
+        return mean(self.old.scores)
+
+    @property
+    def after(self) -> float:
+        return mean(self.new.scores)
+
+
+@dataclass
+class Pairing:
+    pairs: list[Pair] = field(default_factory=list)
+    #: The tasks that would be pairs, if the candidate had a score for them.
+    ungraded: list[Pair] = field(default_factory=list)
+    #: The candidate's tasks, paired or not, but for those that are excluded on both sides.
+    selected: list[Outcome] = field(default_factory=list)
+    #: How many of the candidate's tasks have no pair, by cause.
+    unpaired: dict[str, int] = field(default_factory=dict)
+    #: How many are excluded on both sides, and so count as neither.
+    excluded: int = 0
+    #: How many of the baseline's tasks the candidate does not have.
+    left_out: int = 0
+    #: Why the two cannot be compared.
+    obstacles: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """How many of the candidate's attempts have no score, by cause."""
+        return _in_order(Counter(cause for task in self.selected for cause in task.missing))
+
+    def worst_case(self) -> list[Scores]:
+        """The scores of each task that the baseline has one for, with the candidate's missing attempts as 0."""
+        return [(pair.old.scores, pair.new.filled(0)) for pair in self.pairs + self.ungraded]
+
+
+def pairings(baseline: dict[str, Any], candidate: dict[str, Any], max_unpaired: float) -> dict[str, Pairing]:
+    """Pair up each of the candidate's benchmarks, given the two summaries."""
+    old, new = baseline["benchmarks"], candidate["benchmarks"]
+    return {name: pair_up(old.get(name), new[name], max_unpaired) for name in sorted(new)}
+
+
+def pair_up(baseline: dict[str, Any] | None, candidate: dict[str, Any], max_unpaired: float) -> Pairing:
+    """From a benchmark's figures in each summary. The candidate's tasks are the selected ones."""
+    now = outcomes(candidate)
+    if baseline is None:
+        obstacle = "the baseline does not have this benchmark"
+        return Pairing(selected=list(now.values()), unpaired={"new": len(now)}, obstacles=[obstacle])
+    before = outcomes(baseline)
+    pairing = Pairing(left_out=len(before.keys() - now.keys()))
+    causes: Counter[str] = Counter()
+    for task, new in now.items():
+        old = before.get(task)
+        if old and old.lack == "excluded" and new.lack == "excluded":
+            pairing.excluded += 1
+            continue
+        pairing.selected.append(new)
+        if old is None:
+            causes["new"] += 1
+            continue
+        pair = Pair(task, baseline["tasks"][task], candidate["tasks"][task], old, new)
+        if pair.baseline["hash"] != pair.candidate["hash"]:
+            causes["changed"] += 1
+        elif old.scores and new.scores:
+            pairing.pairs.append(pair)
+        else:
+            causes[new.lack or "baseline"] += 1
+            if old.scores:
+                pairing.ungraded.append(pair)
+    pairing.unpaired = _in_order(causes)
+    pairing.obstacles, pairing.notes = _grading(baseline, candidate)
+    if shortage := _shortage(pairing, max_unpaired):
+        pairing.obstacles.append(shortage)
+    return pairing
+
+
+def beyond_allowance(missing_shares: Sequence[float], max_unpaired: float) -> float | None:
+    """The share of attempts that is missing, given each task's, if that is too much. Each task weighs the same."""
+    share = mean(missing_shares)
+    return share if round(share, 9) > round(max_unpaired, 9) else None
+
+
+def attempt_cost(task: dict[str, Any]) -> float | None:
+    """The mean cost of a task's attempts; None if unknown."""
+    cost: float | None = task.get("cost")
+    if cost is None:
+        return None
+    attempts = max(len(task["scores"]), sum(status != "unrun" for status in task.get("statuses") or ()))
+    return cost / attempts if attempts else None
+
+
+def listing(causes: Mapping[str, int], **words: str) -> str:
+    return ", ".join(f"{number:,} {(CAUSES | words)[cause]}" for cause, number in causes.items())
+
+
+def _in_order(causes: Counter[str]) -> dict[str, int]:
+    return {cause: causes[cause] for cause in CAUSES if causes[cause]}
+
+
+def _shortage(pairing: Pairing, max_unpaired: float) -> str | None:
+    """Why too little is paired. A paired task counts with the share of its attempts that either side lacks."""
+    why, tasks = listing(pairing.unpaired), sum(pairing.unpaired.values())
+    if not pairing.pairs:
+        otherwise = f"{pairing.excluded:,} excluded on both sides" if pairing.excluded else "none was selected"
+        return f"no task has a pair ({why or otherwise})"
+    shares = [max(pair.old.missing_share, pair.new.missing_share) for pair in pairing.pairs]
+    share = beyond_allowance(shares + [1.0] * tasks, max_unpaired)
+    if share is None:
+        return None
+    too_many = f"which is more than the {100 * max_unpaired:g}% allowed"
+    if not any(shares):
+        return f"no pair for {tasks:,} of {count(len(pairing.selected), 'task')} ({why}), {too_many}"
+    parts = [f"{count(tasks, 'whole task')}: {why}"] if tasks else []
+    if own := Counter(cause for pair in pairing.pairs for cause in pair.new.missing):
+        parts.append(f"{count(own.total(), 'attempt')} at paired tasks: {listing(_in_order(own))}")
+    if theirs := sum(len(pair.old.missing) for pair in pairing.pairs):
+        parts.append(f"{count(theirs, 'attempt')} without a score in the baseline")
+    return f"no pair for {share:.1%} of the attempts ({'; '.join(parts)}), {too_many}"
+
+
+def _grading(baseline: dict[str, Any], candidate: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """The differences in grading that forbid a comparison, and those that are only worth knowing."""
+    obstacles, notes = [], []
+    if baseline["metric"] != candidate["metric"]:
+        obstacles.append(f"the metric differs ({baseline['metric']!r}, now {candidate['metric']!r})")
+    before, now = baseline.get("grading"), candidate.get("grading")
+    if before is None or now is None:
+        return obstacles, ["a summary does not record its grading, so that was not compared"]
+    for key in sorted({*before, *now}):
+        for part in differences_between({key: before.get(key)}, {key: now.get(key)}, GRADING_PARTS):
+            if key in _NOTED_ONLY:
+                notes.append(f"a change that does not stop the comparison: {part}")
+            else:
+                obstacles.append(f"the grading differs in {part}")
+    return obstacles, notes

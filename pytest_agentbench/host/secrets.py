@@ -1,0 +1,197 @@
+"""Keeping credentials out of what is stored and shown. Providers quote them in errors, and agents print them.
+
+A name can only suggest that a value is a secret, and a right answer may hold the same text. So nothing is hidden before
+grading, and a stored answer notes what was taken out of it, so that it can be put back.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypedDict, TypeVar
+from urllib.parse import unquote
+
+from ..core.errors import InfrastructureError
+from ..core.hashing import digest
+from .text import map_strings
+
+T = TypeVar("T")
+
+HIDDEN = "[secret]"
+
+_WORDS = "token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie"
+_NAME = re.compile(rf"(?:key|{_WORDS}|(?<![a-z])auth|(?-i:_PASS|_PWD))$|_(?:secret|bearer)_", re.IGNORECASE)
+# Keys also sort, partition and name things, so a name that only ends in "key" says little.
+_WEAK_NAME = re.compile(r"(?!.*(?:api|secret|access|private|auth)).*key$", re.IGNORECASE)
+_SCHEME = r"(?:(?:Bearer|Basic|Token) +)?"
+_ASSIGNMENT = rf"""\\?["']?\s*[=:]\s*\\?["']?{_SCHEME}"""
+_NAME_IN_TEXT = rf"(?P<name>(?:api|access|private|secret)[_-]?key|(?<![a-z])(?:key|pwd)|{_WORDS})"
+_VALUE = r"""(?P<value>[^\s"'\\,;&{}\[\]]+)"""
+#: How a credential appears inside a longer text, such as an address, a header or a command.
+_EMBEDDED = [
+    re.compile(r"(?P<name>://)[^\s/:@]*:(?P<value>[^\s/]+)@"),
+    re.compile(r"(?P<name>://)(?P<value>[^\s/:@]{20,})@"),
+    re.compile(rf"{_NAME_IN_TEXT}{_ASSIGNMENT}{_VALUE}", re.IGNORECASE),
+    re.compile(rf"""--[\w-]{{0,40}}?{_NAME_IN_TEXT} +["']?(?!-){_VALUE}""", re.IGNORECASE),
+    re.compile(rf"(?P<name>Bearer) +{_VALUE}"),
+]
+
+
+class Mark(TypedDict):
+    """What stood in one place of a stored answer."""
+
+    #: The variable or the setting that held the value.
+    name: str
+    #: Enough of a hash to tell the value from another, and too little to find it.
+    check: str
+
+
+class _Secret(NamedTuple):
+    name: str
+    value: str
+    #: Patterns for the text around a value that is too ordinary to be hidden everywhere.
+    before: str = ""
+    after: str = ""
+
+
+_registered: set[_Secret] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_NAME.search(name))
+
+
+def register(value: str, name: str = "API_KEY") -> None:
+    """Hide a value that no variable's name gives away."""
+    _registered.update(_forms(name, name, value.strip()))
+
+
+def register_among(settings: object, name: str = "") -> None:
+    """Hide the secrets in some settings, at any depth."""
+    if isinstance(settings, Mapping):
+        for key, value in settings.items():
+            register_among(value, str(key))
+    elif isinstance(settings, list):
+        is_pair = len(settings) == 2 and isinstance(settings[0], str) and is_secret_name(settings[0])
+        for value in settings[1:] if is_pair else settings:
+            register_among(value, settings[0] if is_pair else name)
+    elif isinstance(settings, str):
+        _registered.update(_secrets_in(name, settings))
+
+
+def redact(data: T) -> T:
+    """Hide the known secrets in a text, or in the strings of JSON data."""
+    known = _known()
+    return map_strings(data, lambda text: _replace(text, known, lambda secret: HIDDEN))
+
+
+def without_key(text: str, key: str) -> str:
+    """Hide one key, unless it is a placeholder such as a local server takes."""
+    return _replace(text, list(_forms("", "key", key)), lambda secret: HIDDEN)
+
+
+def without_credentials(text: str) -> str:
+    """Hide whatever has the form of a credential in a setting's text, however short it is."""
+    for pattern in _EMBEDDED:
+        for match in reversed(list(pattern.finditer(text))):
+            text = text[: match.start("value")] + HIDDEN + text[match.end("value") :]
+    return redact(text)
+
+
+def conceal(data: T, public: Callable[[str], bool] = lambda value: False) -> tuple[T, list[Mark | None]]:
+    """Redact JSON data, except for ``public`` values, and return the marks with which ``restore`` undoes that."""
+    marks: list[Mark | None] = []
+
+    def hide(secret: _Secret) -> str:
+        if secret.value == HIDDEN:  # The text had this word in it already.
+            marks.append(None)
+        elif public(secret.value):
+            return secret.value
+        else:
+            marks.append(Mark(name=secret.name, check=_check(secret.value)))
+        return HIDDEN
+
+    known = [*_known(), _Secret("", HIDDEN)]
+    concealed = map_strings(data, lambda text: _replace(text, known, hide))
+    return concealed, marks if any(marks) else []
+
+
+def restore(data: T, marks: Sequence[Mark | None]) -> T:
+    """Put back what ``conceal`` took out. Raises if the answer may depend on a value that is no longer known."""
+    values = {_check(secret.value): secret.value for secret in _known()}
+    remaining = iter(marks)
+
+    def original(match: re.Match[str]) -> str:
+        mark = next(remaining, None)
+        if mark and mark["check"] in values:
+            return values[mark["check"]]
+        if mark and not mark["name"].upper().endswith("API_KEY"):  # No task's answer is the user's own API key.
+            raise InfrastructureError(
+                f"The stored answer held a value from {mark['name']}, which was hidden as a secret. "
+                f"Set {mark['name']} as it was in that run, so that the whole answer can be graded."
+            )
+        return HIDDEN
+
+    return map_strings(data, lambda text: re.sub(re.escape(HIDDEN), original, text))
+
+
+def _replace(text: str, known: Sequence[_Secret], replacement: Callable[[_Secret], str]) -> str:
+    present = sorted((each for each in known if each.value in text), key=lambda each: (-len(each.value), each))
+    if not present:
+        return text
+
+    def replace(match: re.Match[str]) -> str:
+        assert match.lastindex
+        return text[match.start() : match.start(match.lastindex)] + replacement(present[match.lastindex - 1])
+
+    return re.sub("|".join(f"{each.before}({re.escape(each.value)}){each.after}" for each in present), replace, text)
+
+
+def _known() -> list[_Secret]:
+    # Going through os.environ would decode every variable each time, which is a tenth of a trivial attempt.
+    variables = list(getattr(os.environ, "_data", os.environ).items())
+    return [*_registered, *(secret for name, value in variables for secret in _secrets_in(name, value))]
+
+
+@lru_cache(maxsize=4096)
+def _secrets_in(raw_name: str | bytes, raw_value: str | bytes) -> list[_Secret]:
+    """Find the secrets in one variable or setting: its whole value, or parts of it."""
+    name, value = os.fsdecode(raw_name), os.fsdecode(raw_value).strip()
+    if name == "PYTEST_CURRENT_TEST":
+        return []
+    found = list(_forms(name, name, re.sub(f"^{_SCHEME}", "", value))) if is_secret_name(name) else []
+    for match in (match for pattern in _EMBEDDED for match in pattern.finditer(value)):
+        for form in {match["value"], unquote(match["value"])}:
+            found += _forms(name, match["name"], form)
+    return found
+
+
+def _forms(source: str, label: str, value: str) -> Iterator[_Secret]:
+    """Decide where to hide a value that ``label`` introduces: everywhere, only after that label, or nowhere."""
+    is_a_path = value.startswith("/") and os.path.exists(value)  # A key in base 64 may start with a slash too.
+    if is_a_path or len(value) < 3 or value.lower() in ("true", "false", "none", "null", HIDDEN):
+        return
+    weak = bool(_WEAK_NAME.match(label))
+    for form in {value, json.dumps(value)[1:-1], repr(value)[1:-1]}:
+        if _is_distinctive(value, weak):
+            yield _Secret(source, form)
+        elif label == "://":
+            yield _Secret(source, form, ":", "(?=@)")
+        elif not weak:
+            yield _Secret(source, form, f"(?i:{re.escape(label)}){_ASSIGNMENT}", r"(?!\w)")
+
+
+def _is_distinctive(value: str, weak: bool) -> bool:
+    """Whether a value is unlikely to turn up by chance. Hiding every ``password`` would make reports unreadable."""
+    if len(value) >= 24 or (value.startswith("sk-") and len(value) >= 12):
+        return True
+    if value.isdigit() or re.fullmatch(r"[a-z_ -]+", value):
+        return False
+    if weak:
+        return len(value) >= 12 and not re.fullmatch(r"[A-Za-z]+([_ .-][A-Za-z]+)+", value)
+    return len(value) >= (12 if value.isalpha() else 6)
+
+
+def _check(value: str) -> str:
+    return digest(value)[:6]

@@ -1,0 +1,127 @@
+"""``workspace.record`` takes the SDKs' objects as they are."""
+
+import json
+from types import SimpleNamespace
+
+import anthropic
+import openai
+import pytest
+
+from pytest_agentbench.agents.blame import outside_fault
+from pytest_agentbench.agents.choice import choose
+from pytest_agentbench.agents.recording import record
+from pytest_agentbench.core.transcript import Transcript
+from pytest_agentbench.core.usage import Usage
+from pytest_agentbench.host.secrets import redact
+
+from ..models.support import Accounts
+from ..scripted import Fail, Say
+
+TASK = "Find the bug in KAFKA-1."
+
+
+@pytest.fixture
+def attempt():
+    return SimpleNamespace(transcript=Transcript([{"role": "user", "content": TASK}]), meter=Accounts().meter())
+
+
+def chat(messages):
+    with openai.OpenAI() as client:
+        response = client.chat.completions.create(model="gpt-4o", messages=messages)
+    message = response.choices[0].message
+    return (
+        response,
+        [message],
+        [{"role": "tool", "tool_call_id": c.id, "content": "seen"} for c in message.tool_calls or []],
+    )
+
+
+def responses(messages):
+    with openai.OpenAI() as client:
+        response = client.responses.create(model="gpt-4o", input=messages)
+    calls = [item for item in response.output if item.type == "function_call"]
+    return (
+        response,
+        response.output,
+        [{"type": "function_call_output", "call_id": c.call_id, "output": "seen"} for c in calls],
+    )
+
+
+def claude(messages):
+    with (
+        anthropic.Anthropic() as client,
+        client.messages.stream(model="claude-opus-5-5", max_tokens=9, messages=messages) as stream,
+    ):
+        response = stream.get_final_message()
+    results = [
+        {"type": "tool_result", "tool_use_id": c.id, "content": "seen"}
+        for c in response.content
+        if c.type == "tool_use"
+    ]
+    return (
+        response,
+        [{"role": "assistant", "content": response.content}],
+        [{"role": "user", "content": results}] * len(results),
+    )
+
+
+@pytest.mark.parametrize("ask", [chat, responses, claude])
+@pytest.mark.parametrize("passed", ["nothing", "what was sent", "that and the reply"])
+def test_a_tool_loop_is_stored_once_and_in_order(server, attempt, ask, passed):
+    server.script = [Say("Looking.", [("bash", {"command": "ls"})], reasoning="Hm.", cached=40), "Found it."]
+    messages = [{"role": "user", "content": f"Be careful.\n{TASK}"}]
+    for _ in range(2):
+        response, said, results = ask(messages)
+        given = {"nothing": None, "what was sent": messages, "that and the reply": messages + said}[passed]
+        record(attempt, None, response, messages=given)
+        if results:
+            attempt.transcript.add_step("bash", {"command": "ls"}, {"output": "seen"})
+        messages = messages + said + results
+    stored = json.loads(json.dumps(attempt.transcript.trajectory("Found it.")))["messages"]
+    assert [each["role"] for each in stored] == ["system", "user", "assistant", "tool", "assistant"]
+    assert (stored[1]["content"] == TASK) == (passed == "nothing")
+    assert stored[2]["tool_calls"][0]["id"] == stored[3]["tool_call_id"]
+    assert (stored[2]["reasoning_content"], stored[2]["extra"]["usage"]["cached_tokens"]) == ("Hm.", 40)
+    assert (attempt.meter.usage.input_tokens, attempt.meter.usage.cost > 0) == (200, True)
+
+
+def test_other_clients_give_text_cost_or_tokens(attempt):
+    record(attempt, None, messages=[{"role": "system", "content": "Mine."}, {"role": "user", "content": TASK}])
+    record(attempt, None, "One.", cost=0.5)
+    record(attempt, None, model="gpt-4o", input_tokens=1_000_000, output_tokens=0)
+    record(attempt, None, messages=[{"role": "user", "content": f"Review: {TASK}"}])
+    assert attempt.meter.usage == Usage(calls=2, input_tokens=1_000_000, cost=3.0)
+    contents = [each["content"] for each in attempt.transcript.trajectory()["messages"]]
+    assert contents == ["Mine.", TASK, "One.", "Review: [the task]"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"cost": -1}, {"cost": float("nan")}, {"input_tokens": "9"}, {"response": object()}]
+)
+def test_what_could_spoil_the_accounts_is_refused(attempt, arguments):
+    with pytest.raises((ValueError, TypeError), match=r"must be a number|takes a response"):
+        record(attempt, None, **arguments)
+    assert attempt.meter.usage == Usage()
+
+
+def test_secrets_in_the_settings_are_known(tmp_path, monkeypatch):
+    secrets = ["Own-key-0001", "In-the-file-0002", "Pass-word-0003", "/Base64/starts+so0004"]
+    (tmp_path / "a.yaml").write_text(f"agent: my_agent\nargs: {{db: {{token: {secrets[1]}}}}}")
+    choose("a.yaml", {"api_key": secrets[0], "url": f"http://me:{secrets[2]}@127.0.0.1"}, tmp_path)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secrets[3])
+    monkeypatch.setenv("SSH_KEY", str(tmp_path))
+    assert redact(" ".join([*secrets, str(tmp_path)])) == "[secret] " * 4 + str(tmp_path)
+
+
+@pytest.mark.parametrize(("tier", "factor"), [("default", 1), ("flex", 0.5), ("priority", 2)])
+def test_the_tier_that_served_a_call_sets_its_price(attempt, tier, factor):
+    usage = {"prompt_tokens": 100_000, "completion_tokens": 0}
+    record(attempt, None, {"choices": [], "usage": usage, "service_tier": tier}, model="openai/gpt-5")
+    assert attempt.meter.usage.cost == pytest.approx(0.125 * factor)
+
+
+def test_an_own_clients_empty_account_is_no_wrong_answer(server):
+    server.script = Fail(400, "Your credit balance is too low")
+    with pytest.raises(anthropic.BadRequestError) as raised:
+        claude([{"role": "user", "content": TASK}])
+    assert outside_fault(raised.value)

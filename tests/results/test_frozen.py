@@ -1,0 +1,59 @@
+"""A run and a baseline of each released format open, whole, in this version. Never edit those under ``frozen``."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_agentbench.benchmarks import reader_of
+from pytest_agentbench.cli import main
+from pytest_agentbench.reports.page import page
+from pytest_agentbench.results.store import StoredRun
+from pytest_agentbench.results.summary import summarise
+
+FROZEN = sorted(Path(__file__).parent.with_name("frozen").glob("format-*"))
+
+
+@pytest.fixture(params=FROZEN, ids=lambda folder: folder.name)
+def frozen(request, tmp_path):
+    return Path(shutil.copytree(request.param, tmp_path / "frozen"))
+
+
+def within(old, new):
+    """Later versions may add keys."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    return old == (pytest.approx(new) if isinstance(new, float) else new)
+
+
+def test_the_run_gives_the_summary_that_it_gave(frozen):
+    run, stored = StoredRun(frozen / "run"), json.loads((frozen / "run/summary.json").read_text())
+    assert len(stored["benchmarks"]) == 4
+    assert within(stored, summarise(run, reader_of))
+    assert "minikafka-4127" in page(run, stored)
+
+
+def test_the_commands_read_it(frozen, capsys):
+    run = str(frozen / "run")
+    assert main(["show", run, "minikafka-4127"]) == 0
+    assert "cannot be shown" not in capsys.readouterr().out
+    assert main(["export", run]) == 0
+    assert main(["merge", run, "--output", str(frozen / "merged")]) == 0
+    # One of its two BigCodeBench attempts ended in error.
+    assert main(["compare", str(frozen / "baseline.json"), str(frozen / "merged"), "--max-unpaired=0.5"]) == 0
+
+
+def test_its_answers_are_graded_again_alike(frozen, project):
+    project.run(f"--agent=replay:{frozen / 'run'}", "--agentbench-attempts=2")
+    stored = json.loads((frozen / "baseline.json").read_text())["benchmarks"]["bigcodebench-samples"]["tasks"]
+    graded = {name: task["scores"] for name, task in project.figures()["tasks"].items() if task["scores"]}
+    assert graded == {name: task["scores"] for name, task in stored.items()}
+
+
+def test_a_newer_format_is_refused(frozen, capsys):
+    for file in (frozen / "run/run.json", frozen / "baseline.json"):
+        file.write_text(json.dumps({**json.loads(file.read_text()), "format": 99}))
+    assert main(["show", str(frozen / "run"), "median"]) == 4
+    assert main(["compare", str(frozen / "baseline.json"), str(frozen / "run")]) == 4
+    assert capsys.readouterr().err.count("Upgrade pytest-agentbench") == 2

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .benchmarks import load_benchmark
     from .benchmarks.assertion import assert_score
     from .benchmarks.bigcodebench.assertion import assert_unittests_pass
+    from .benchmarks.catalogue import load_benchmark
     from .benchmarks.codeassistbench.assertion import assert_resolves
     from .benchmarks.distdebug.assertion import assert_diagnosis
     from .benchmarks.tasks.assertion import assert_patch_passes
@@ -46,7 +46,7 @@ _HOMES = {
     "assert_patch_passes": ".benchmarks.tasks.assertion",
     "assert_resolves": ".benchmarks.codeassistbench.assertion",
     "assert_unittests_pass": ".benchmarks.bigcodebench.assertion",
-    "load_benchmark": ".benchmarks",
+    "load_benchmark": ".benchmarks.catalogue",
 }
 
 

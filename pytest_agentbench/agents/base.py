@@ -1,13 +1,13 @@
 """What every kind of agent does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
-from ..core.attempt import Answer
-from ..core.benchmark import Benchmark, Rules
+from ..core.attempt import Answer, Slot, Trajectory
+from ..core.rules import Rules
 from ..core.task import Problem, Task
 from ..core.transcript import Transcript
 from ..core.workspace import Workspace
@@ -20,20 +20,17 @@ from ..sandbox.workspace import WorkspaceHandle
 class Request:
     """One try, as the harness knows it. A user's agent sees only the problem and the workspace."""
 
-    benchmark: Benchmark
+    slot: Slot
     task: Task
     problem: Problem
-    number: int
     workspace: Workspace
-    #: None if the test brought a workspace of its own.
+    #: The harness's side of the workspace, or None if the test brought a workspace of its own.
     handle: WorkspaceHandle | None
     timeout: float
     meter: Meter
     transcript: Transcript
-
-    def collect(self, returned: object) -> Answer:
-        """The answer of an agent that ended with this value, and may have left a file."""
-        return self.benchmark.conclude(self.task, returned, self.handle)
+    #: Makes the answer of what the agent returned, and of what it left in the workspace.
+    collect: Callable[[object], Answer]
 
 
 class Traits:
@@ -54,18 +51,22 @@ class Traits:
     programs: Sequence[Path] = ()
     #: Its model's price, if the model is known before the first call.
     tariff: Tariff | None = None
-    #: In dollars, for each try. None takes the benchmark's, and 0 is no limit.
+    #: The most dollars for each try. None takes the benchmark's, and 0 is no limit.
     cost_limit: float | None = None
 
     def limit_under(self, rules: Rules) -> float | None:
         return rules.cost_limit if self.cost_limit is None else self.cost_limit
 
     def notes(self, attempts: int) -> Sequence[str]:
-        """What to tell the user before the run."""
+        """Say what the user should know before the run."""
         return ()
 
 
 class Agent(Traits, ABC):
     @abstractmethod
     def answer(self, request: Request) -> Answer:
-        """May raise anything: ``blame`` decides whose fault that is."""
+        """Try the task once. This may raise anything, and ``run/tries.py`` decides whose fault that is."""
+
+    def stored_trajectory(self, slot: Slot) -> Trajectory | None:
+        """Return the trajectory that came with a replayed answer, in place of the transcript's."""
+        return None

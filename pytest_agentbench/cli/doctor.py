@@ -4,7 +4,8 @@ import argparse
 import os
 import shutil
 
-from ..benchmarks import all_benchmarks
+from ..benchmarks.abilities import ChecksMachine, ability
+from ..benchmarks.catalogue import listings, load_benchmark
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError
 from ..core.finding import Finding
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Fails only for what stops every run. A benchmark's own needs are warnings."""
+    """Fail only for what stops every run. A benchmark's own needs are warnings."""
     essentials = [_sandbox()] if arguments.sandbox else [_sandbox(), _cache()]
     for finding in essentials:
         print(f"{'ok' if finding.fine else 'FAILED':8}{finding.text}")
@@ -31,12 +32,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _needs() -> dict[str, list[Finding]]:
+    needs = {"docker": [_docker()]}
     families: dict[str, list[Benchmark]] = {}
-    for benchmark in all_benchmarks():
-        if benchmark.default_variant and not benchmark.samples:
-            families.setdefault(benchmark.family, []).append(benchmark)
-    needs = {family: [*map(_data, variants), *variants[0].diagnose()] for family, variants in families.items()}
-    return {"docker": [_docker()], **needs}
+    for listing in listings().values():
+        if listing.is_default and not listing.is_samples:
+            families.setdefault(listing.family, []).append(load_benchmark(listing.name))
+    for family, variants in families.items():
+        checker = ability(variants[0], ChecksMachine)
+        needs[family] = [*map(_data, variants), *(checker.diagnose() if checker else [])]
+    return needs
 
 
 def _sandbox() -> Finding:
@@ -47,7 +51,7 @@ def _sandbox() -> Finding:
 
 
 def _docker() -> Finding:
-    """Reported even beside bubblewrap, since a task may bring a Dockerfile."""
+    """Check Docker even where bubblewrap works, since a task may bring a Dockerfile."""
     docker = Docker()
     if problem := docker.problem():
         return Finding(False, f"{problem} Only the docker sandbox and tasks with a Dockerfile need one.")

@@ -2,11 +2,12 @@
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
-from ..benchmarks import reader_of
-from ..core.attempt import Answer
-from ..core.benchmark import Provenance
+from ..benchmarks.abilities import HasOfficialFiles, Provenance, StoredAnswer, ability
+from ..benchmarks.catalogue import reader_of
+from ..core.attempt import Answer, Slot
 from ..core.errors import InputError
 from ..host.text import count
 from ..results.store import StoredRun
@@ -29,17 +30,21 @@ def run(arguments: argparse.Namespace) -> int:
     written = []
     for name, plan in stored.manifest.benchmarks.items():
         attempts = stored.attempts(name)
-        finished = [(each, stored.answer(each.slot) or Answer()) for each in attempts if each.final]
+        finished = [(each, _answer_of(stored, each.slot)) for each in attempts if each.final]
         if left_out := len(attempts) - len(finished):
             _warn(f"{name}: left out {count(left_out, 'attempt')} with status error or unrun. Resume the run first.")
         if (tasks := len({attempt.slot.task for attempt, _ in finished})) < plan.size:
             _warn(f"{name}: only {tasks:,} of {count(plan.size, 'task')} have a result. A leaderboard needs all.")
-        if finished:
-            written += reader_of(name).export(finished, arguments.output or arguments.folder / "export", provenance)
+        if finished and (exporter := ability(reader_of(name), HasOfficialFiles)):
+            written += exporter.export(finished, arguments.output or arguments.folder / "export", provenance)
     if not written:
         raise InputError(f"The run in {arguments.folder} has no finished attempt to export. Resume it first.")
     print(*written, sep="\n")
     return 0
+
+
+def _answer_of(run: StoredRun, slot: Slot) -> StoredAnswer:
+    return StoredAnswer(run.answer(slot) or Answer(), partial(run.trajectory, slot))
 
 
 def _warn(text: str) -> None:

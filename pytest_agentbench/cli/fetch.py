@@ -3,7 +3,10 @@
 import argparse
 from pathlib import Path
 
-from ..benchmarks import load_benchmark, named_by
+from ..benchmarks.abilities import FetchesData, HasCaveats, ability
+from ..benchmarks.catalogue import load_benchmark, named_by
+from ..benchmarks.listing import BenchmarkOptions
+from ..core.errors import InputError
 from ..host.text import count
 
 
@@ -12,10 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for benchmark in [each for spec in arguments.benchmarks for each in named_by(spec, Path.cwd())]:
-        place = benchmark.fetch(print)
-        staged = load_benchmark(benchmark.name, None if benchmark.samples else place)
-        print(f"{benchmark.name}: {count(len(staged.tasks()), 'task')} at {place}")
-        for caveat in staged.caveats():
+    for chosen in [each for spec in arguments.benchmarks for each in named_by(spec, Path.cwd(), BenchmarkOptions())]:
+        name, source = chosen.name, ability(chosen.benchmark, FetchesData)
+        if source is None:
+            raise InputError(f"{name} has no data to fetch. Run it with --agentbench={name}[:PATH].")
+        place = source.fetch(print)
+        staged = load_benchmark(name, None if chosen.listing.is_samples else place)
+        print(f"{name}: {count(len(staged.tasks()), 'task')} at {place}")
+        for caveat in described.caveats() if (described := ability(staged, HasCaveats)) else []:
             print(f"  {caveat}")
     return 0

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..benchmarks import reader_of
+from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
 from ..gate.baseline import read_baseline
 from ..gate.completion import parts_finished

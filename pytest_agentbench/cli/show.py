@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..benchmarks import reader_of
+from ..benchmarks.catalogue import reader_of
 from ..core.attempt import Attempt
 from ..core.errors import InputError, suggest
 from ..reports.evidence import evidence

@@ -1,4 +1,4 @@
-"""The agent, as a test sees it."""
+"""The agent as a test sees it, and what may change without making it another one."""
 
 from typing import Protocol
 

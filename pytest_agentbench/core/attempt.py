@@ -1,27 +1,61 @@
 """What an attempt at a task produces: an answer, a grade and a status."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
-from ..host.secrets import conceal, redact, restore
+from typing_extensions import TypedDict
+
 from .usage import Usage
-
-if TYPE_CHECKING:
-    from .benchmark import Context
 
 Status = Literal["passed", "failed", "error", "excluded", "unrun"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 #: How the explanation of an attempt begins if its trajectory shows that the agent knew the task.
 FLAGGED = "flagged for leakage"
 
+#: The record of one try, whose ``messages`` are in the Chat Completions style.
+Trajectory = dict[str, Any]
+
 
 class Slot(NamedTuple):
-    """Which attempt: the benchmark's name, the task's id and a number from 1."""
+    """Identifies an attempt by the benchmark's name, the task's id and a number from 1."""
 
     benchmark: str
     task: str
     number: int
+
+
+class HiddenSecret(TypedDict):
+    """What stood in one place of an answer before it was stored."""
+
+    #: The variable or the setting that held the value.
+    name: str
+    #: Enough of a hash to tell the value from another, and too little to find it.
+    check: str
+
+
+class Leak(TypedDict):
+    """A sign in a trajectory that the agent knew the task, or looked it up."""
+
+    scope: str
+    rule: str
+    match: str
+    snippet: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the agent produced."""
+
+    #: The agent's whole reply.
+    text: str = ""
+    #: What gets graded: the file that the agent left, or the part taken from its reply.
+    solution: str = ""
+    #: Why it is not graded: the agent raised, timed out or answered nothing, or the answer is invalid or flagged.
+    failure: str | None = None
+    #: The benchmark's own record of the answer, such as a conversation, as JSON data.
+    details: dict[str, Any] = field(default_factory=dict, repr=False)
+    #: In a stored answer, one entry for each ``[secret]`` in the fields above. None stands for that word itself.
+    secrets: list[HiddenSecret | None] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
@@ -30,45 +64,8 @@ class Grade:
     score: float
     #: The benchmark's own record of the grading, as JSON data.
     details: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What the agent produced."""
-
-    #: Its reply, whole.
-    text: str = ""
-    #: What gets graded: the file it left, or the part taken from its reply.
-    solution: str = ""
-    #: Why it is not graded: the agent raised, timed out or answered nothing, or the answer is invalid or flagged.
-    failure: str | None = None
-    # The benchmark's own record of it, such as a conversation, as JSON data. It is stored with the answer.
-    _details: dict[str, Any] = field(default_factory=dict, repr=False)
-    # What was hidden in a stored answer.
-    _secrets: list[Any] = field(default_factory=list, repr=False)
-    # Reads the trajectory that was stored with it, if it is replayed.
-    _trajectory: Callable[[], dict[str, Any] | None] = field(default=lambda: None, repr=False, compare=False)
-    # How an assertion, which is handed only the answer, reports to the attempt.
-    _on_grade: Callable[[Grade], None] = field(default=lambda grade: None, repr=False, compare=False)
-    _context: "Context | None" = field(default=None, repr=False, compare=False)
-
-    def _to_json(self) -> dict[str, Any]:
-        data = {"text": self.text, "solution": self.solution, "failure": self.failure, "details": self._details}
-        return {**data, "secrets": self._secrets} if self._secrets else data
-
-    def _concealed(self, public: Callable[[str], bool]) -> "Answer":
-        (text, solution, details), marks = conceal((self.text, self.solution, self._details), public)
-        return Answer(text, solution, redact(self.failure), details, marks)
-
-    def _restored(self) -> "Answer":
-        if self.failure or not self._secrets:
-            return self
-        text, solution, details = restore((self.text, self.solution, self._details), self._secrets)
-        return replace(self, text=text, solution=solution, _details=details, _secrets=[])
-
-    @classmethod
-    def _from_json(cls, data: dict[str, Any]) -> "Answer":
-        return cls(data["text"], data["solution"], data["failure"], data["details"], data.get("secrets", []))
+    #: What to tell the user if the score is too low. It is stored as part of the attempt's explanation.
+    explanation: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,13 +74,13 @@ class Attempt:
 
     slot: Slot
     status: Status
-    #: Set for ``passed`` and ``failed`` only.
+    #: Only a passed or a failed attempt has a score.
     score: float | None = None
     #: Why it did not pass: one line, then the evidence.
     explanation: str = ""
     grade: Grade | None = None
     seconds: float = 0.0
-    #: The agent's, over all its tries; None if it reported no model call.
+    #: What the agent used over all its tries, or None if it reported no model call.
     usage: Usage | None = None
     #: How many invalid or flagged answers were set aside before this one.
     retries: int = 0
@@ -114,25 +111,3 @@ class Attempt:
         """Turn an excluded attempt into the failure that it is, given that its task is in the score."""
         explanation = f"failed, and counted because another attempt at the task counts\n\n{self.explanation}"
         return replace(self, status="failed", score=self.grade.score if self.grade else 0.0, explanation=explanation)
-
-    def to_json(self) -> dict[str, Any]:
-        data = {**self.slot._asdict(), **vars(self), "cost": self.cost}
-        del data["slot"]
-        return data | {name: dict(vars(data[name])) for name in ("grade", "usage") if data[name]}
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Attempt":
-        if data["status"] not in STATUSES:
-            raise ValueError(f"unknown status {data['status']!r}")
-        return cls(
-            slot=Slot(data["benchmark"], data["task"], data["number"]),
-            status=data["status"],
-            score=data["score"],
-            explanation=data["explanation"],
-            grade=Grade(**data["grade"]) if data["grade"] else None,
-            seconds=data["seconds"],
-            usage=Usage(**data["usage"]) if data["usage"] else None,
-            retries=data["retries"],
-            answered=data["answered"],
-            facets=data.get("facets", {}),
-        )

@@ -9,6 +9,7 @@ from dataclasses import asdict, fields
 from math import isclose
 from typing import Any
 
+from ..benchmarks.abilities import aggregate_of
 from ..core.attempt import STATUSES, Attempt, Slot
 from ..core.benchmark import Benchmark
 from ..core.usage import Usage
@@ -80,7 +81,7 @@ def _combine(
     parts = [(figures, entries) for figures, entries in ((old, kept), (new, taken)) if entries]
     return {
         **new,
-        **score_and_interval(attempts, benchmark.aggregate(attempts)),
+        **score_and_interval(attempts, aggregate_of(benchmark, attempts)),
         **{kind: _own_figures(benchmark, name, kind, tasks, [old, new]) for kind in ("metrics", "official")},
         "details": {},
         "counts": {status: sum(each.status == status for task in attempts for each in task) for status in STATUSES},
@@ -132,9 +133,9 @@ def _from_tasks(benchmark: Benchmark, name: str, kind: str, tasks: Entries) -> d
     """Figures that follow from the scores are the benchmark's to work out. The others are means over the tasks."""
     attempts = {task: _attempts_of(name, task, entry) for task, entry in tasks.items()}
     if not any(kind in entry for entry in tasks.values()):
-        return dict(getattr(benchmark.aggregate(list(attempts.values())), kind))
+        return dict(getattr(aggregate_of(benchmark, list(attempts.values())), kind))
     rows = [
-        entry[kind] if kind in entry else getattr(benchmark.aggregate([attempts[task]]), kind)
+        entry[kind] if kind in entry else getattr(aggregate_of(benchmark, [attempts[task]]), kind)
         for task, entry in tasks.items()
     ]
     keys = dict.fromkeys(key for row in rows for key in row)

@@ -9,9 +9,10 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypedDict, TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
+from ..core.attempt import Answer, HiddenSecret
 from ..core.errors import InfrastructureError
 from ..core.hashing import digest
 from .text import map_strings
@@ -36,15 +37,6 @@ _EMBEDDED = [
     re.compile(rf"""--[\w-]{{0,40}}?{_NAME_IN_TEXT} +["']?(?!-){_VALUE}""", re.IGNORECASE),
     re.compile(rf"(?P<name>Bearer) +{_VALUE}"),
 ]
-
-
-class Mark(TypedDict):
-    """What stood in one place of a stored answer."""
-
-    #: The variable or the setting that held the value.
-    name: str
-    #: Enough of a hash to tell the value from another, and too little to find it.
-    check: str
 
 
 class _Secret(NamedTuple):
@@ -99,9 +91,9 @@ def without_credentials(text: str) -> str:
     return redact(text)
 
 
-def conceal(data: T, public: Callable[[str], bool] = lambda value: False) -> tuple[T, list[Mark | None]]:
+def conceal(data: T, public: Callable[[str], bool] = lambda value: False) -> tuple[T, list[HiddenSecret | None]]:
     """Redact JSON data, except for ``public`` values, and return the marks with which ``restore`` undoes that."""
-    marks: list[Mark | None] = []
+    marks: list[HiddenSecret | None] = []
 
     def hide(secret: _Secret) -> str:
         if secret.value == HIDDEN:  # The text had this word in it already.
@@ -109,7 +101,7 @@ def conceal(data: T, public: Callable[[str], bool] = lambda value: False) -> tup
         elif public(secret.value):
             return secret.value
         else:
-            marks.append(Mark(name=secret.name, check=_check(secret.value)))
+            marks.append(HiddenSecret(name=secret.name, check=_check(secret.value)))
         return HIDDEN
 
     known = [*_known(), _Secret("", HIDDEN)]
@@ -117,7 +109,7 @@ def conceal(data: T, public: Callable[[str], bool] = lambda value: False) -> tup
     return concealed, marks if any(marks) else []
 
 
-def restore(data: T, marks: Sequence[Mark | None]) -> T:
+def restore(data: T, marks: Sequence[HiddenSecret | None]) -> T:
     """Put back what ``conceal`` took out. Raises if the answer may depend on a value that is no longer known."""
     values = {_check(secret.value): secret.value for secret in _known()}
     remaining = iter(marks)
@@ -134,6 +126,20 @@ def restore(data: T, marks: Sequence[Mark | None]) -> T:
         return HIDDEN
 
     return map_strings(data, lambda text: re.sub(re.escape(HIDDEN), original, text))
+
+
+def conceal_answer(answer: Answer, public: Callable[[str], bool]) -> Answer:
+    """Return the copy of an answer that may be stored."""
+    (text, solution, details), marks = conceal((answer.text, answer.solution, answer.details), public)
+    return Answer(text, solution, redact(answer.failure), details, marks)
+
+
+def restore_answer(answer: Answer) -> Answer:
+    """Return a stored answer as the agent gave it, if it is going to be graded."""
+    if answer.failure or not answer.secrets:
+        return answer
+    text, solution, details = restore((answer.text, answer.solution, answer.details), answer.secrets)
+    return Answer(text, solution, None, details)
 
 
 def _replace(text: str, known: Sequence[_Secret], replacement: Callable[[_Secret], str]) -> str:

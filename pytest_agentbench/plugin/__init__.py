@@ -33,7 +33,7 @@ def pytest_load_initial_conftests(
         early_config.add_cleanup(WATCH.stop)
     yield
     options.add_agent_alias(early_config, parser, args)
-    options.refuse_slips(parser, args)
+    options.refuse_misspellings(parser, args)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -51,7 +51,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _spare_from_rewriting(config: pytest.Config) -> None:
-    """pytest would rewrite the asserts of the whole package, in every worker where it cannot cache the result."""
+    """Keep pytest from rewriting this package's asserts, which it repeats in each worker that cannot cache them."""
 
     class Plain:
         @staticmethod

@@ -4,55 +4,55 @@ from collections.abc import Iterable
 
 import pytest
 
-from ..benchmarks import register
+from ..benchmarks.catalogue import register
 from ..core.errors import InputError
-from ..gate.baseline import read_baseline
 from ..host.file_watch import WATCH
 from ..host.interruption import Interruption
 from ..host.secrets import redact
+from ..run.tracebacks import describe
+from . import link
 from .collection import Collection
 from .controller import Controller
+from .crashes import CrashedWorkers
 from .ending import Ending
-from .link import Link
-from .presentation import describe
+from .option_values import read_options
 from .redaction import Redaction
-from .settings import read_settings
 from .worker import Worker
 
 
 def activate(config: pytest.Config) -> None:
     _register_own_benchmarks(config)
     try:
-        settings = read_settings(config)
+        options = read_options(config)
         # Without xdist, one process is both controller and worker.
-        controller = None if hasattr(config, "workerinput") else Controller(config, settings)
+        controller = None if hasattr(config, "workerinput") else Controller(config, options)
     except InputError as error:
         raise pytest.UsageError(redact(str(error))) from None
-    plugins = config.pluginmanager
-
-    if controller is None:
-        link = Link.over(config.workerinput["agentbench"])  # type: ignore[attr-defined]
-    else:
-        plugins.register(controller, "agentbench-controller")
-        link = Link(controller.respond)
-        if config.getoption("htmlpath", None):
-            from ..reports.html import HtmlReport
-
-            # Now, since this run may replace the file.
-            baseline = read_baseline(settings.baseline) if settings.baseline else None
-            plugins.register(HtmlReport(config, controller, baseline), "agentbench-html")
-        # xdist would hand out long runs of neighbours, and so bunch slow tasks on one worker.
-        if config.getoption("maxschedchunk", 1) is None:
-            config.option.maxschedchunk = 1
-
-    if not (settings.choice and settings.choice.kind == "python"):
+    if not (options.choice and options.choice.kind == "python"):
         WATCH.stop()
-    interruption = Interruption()
+
+    if controller:
+        _register_controller(config, controller)
+    coordinator = controller.coordinator if controller else link.connect(config.workerinput["agentbench"])  # type: ignore[attr-defined]
+    interruption, collection = Interruption(), Collection(config, options, coordinator)
+    plugins = config.pluginmanager
     plugins.register(Ending(interruption, controller), "agentbench-ending")
     plugins.register(Redaction(), "agentbench-redaction")
-    collection = Collection(config, settings, link)
     plugins.register(collection, "agentbench-collection")
-    plugins.register(Worker(config, settings, link, collection, interruption), "agentbench-worker")
+    plugins.register(Worker(options, coordinator, collection, interruption), "agentbench-worker")
+
+
+def _register_controller(config: pytest.Config, controller: Controller) -> None:
+    plugins = config.pluginmanager
+    plugins.register(controller, "agentbench-controller")
+    plugins.register(CrashedWorkers(config, controller.options, controller.coordinator), "agentbench-crashes")
+    if config.getoption("htmlpath", None):
+        from ..reports.html import HtmlReport
+
+        plugins.register(HtmlReport(config, controller, controller.coordinator.gate.baseline), "agentbench-html")
+    # xdist would hand out long runs of neighbours, and so bunch slow tasks on one worker.
+    if config.getoption("maxschedchunk", 1) is None:
+        config.option.maxschedchunk = 1
 
 
 def _register_own_benchmarks(config: pytest.Config) -> None:

@@ -1,19 +1,51 @@
 """Verdicts on the whole run, as reports and properties, so that the exit status, JUnit and HTML agree."""
 
-from typing import Any
+import shlex
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import pytest
 
+from ..core.attempt import Slot
+from ..host.secrets import redact
 from ..host.text import printable
+from ..reports.verdict import lines, not_covered, sentence
+from ..run.coordinator import Coordinator
+from ..run.options import RunOptions
+from .options import repeatable
 
 PREFIX = "agentbench::"
 
+_RECOUNTED = "These attempts were shown as excluded. They count as failed, since a later attempt at the task counts:"
+_MOST_IDS = 100
 
-def log_check(session: pytest.Session, name: str, passed: bool, lines: list[str]) -> None:
-    node_id, text = f"{PREFIX}{name}", printable("\n".join(lines))
+
+class RunCheck(NamedTuple):
+    passed: bool
+    lines: list[str]
+
+
+def checks_of(summary: dict[str, Any] | None, coordinator: Coordinator, options: RunOptions) -> dict[str, RunCheck]:
+    """Judge the run as a whole, and save it as a baseline if that is asked for."""
+    checks = {}
+    summary = summary or {"benchmarks": {}}
+    if verdict := summary.get("gate") or coordinator.gate.judge(summary):
+        checks["gate"] = RunCheck(verdict["passed"], [sentence(verdict), *lines(verdict)])
+    if saved := coordinator.gate.save(summary):
+        checks["baseline"] = RunCheck(*saved)
+    if coordinator.recounted and not options.judged_as_a_whole:
+        names = [f"  {node_id}" for node_id, slot in coordinator.slots.items() if slot in coordinator.recounted]
+        checks["excluded"] = RunCheck(False, [_RECOUNTED, *names])
+    return checks
+
+
+def log_check(session: pytest.Session, name: str, check: RunCheck) -> None:
+    """Report a check as one further test."""
+    node_id, text = f"{PREFIX}{name}", printable("\n".join(check.lines))
     location = ("agentbench", None, name)
-    call = pytest.TestReport(node_id, location, {}, "passed", None, "call", sections=[(name, text)])
-    if not passed:
+    if check.passed:
+        call = pytest.TestReport(node_id, location, {}, "passed", None, "call", sections=[(name, text)])
+    else:
         call = pytest.TestReport(node_id, location, {}, "failed", text, "call")
     session.testscollected += 1
     # JUnit and the HTML report wait for the teardown.
@@ -36,7 +68,10 @@ def log_cut_short(config: pytest.Config, last: pytest.TestReport) -> None:
 
 def add_suite_properties(config: pytest.Config, summary: dict[str, Any]) -> None:
     values = {"agent": summary["agent"]["spec"], "cost": summary["usage"]["cost"]}
-    values["verdict"] = summary["gate"] and summary["gate"]["verdict"]
+    if verdict := summary["gate"]:
+        values["verdict"] = verdict["verdict"]
+        # A case that passes has no text in JUnit, so the suite says what the gate does not cover.
+        values["left_out"] = printable(not_covered(verdict) or "") or None
     for name, figures in summary["benchmarks"].items():
         low, high = figures["interval"] or (None, None)
         own = {"metric": figures["metric"], "score": figures["score"], "low": low, "high": high, **figures["counts"]}
@@ -50,9 +85,19 @@ def add_suite_properties(config: pytest.Config, summary: dict[str, Any]) -> None
 
 
 def keep_missed(config: pytest.Config, missed: set[str]) -> None:
-    """``--lf`` would forget an expected failure, and look for the checks as if they were tests."""
+    """Correct what ``--lf`` remembers. It would forget an expected failure, and look for the checks as tests."""
     if cache := getattr(config, "cache", None):
         failed = cache.get("cache/lastfailed", {})
         kept = {node_id: True for node_id in (*failed, *sorted(missed)) if not node_id.startswith(PREFIX)}
         if kept != failed:
             cache.set("cache/lastfailed", kept)
+
+
+def rerun_command(verdict: dict[str, Any], slots: Mapping[str, Slot], config: pytest.Config) -> list[str]:
+    """Give the command that runs the attempts at lost tasks again."""
+    lost = {(name, task) for name, figures in verdict["benchmarks"].items() for task in figures["lost"]}
+    ids = [node_id for node_id, slot in slots.items() if slot[:2] in lost]
+    if not ids:
+        return []
+    which = "the lost tasks" if len(ids) <= _MOST_IDS else f"the first {_MOST_IDS} attempts at lost tasks"
+    return [f"To rerun {which}:", f"  {redact(shlex.join(['pytest', *repeatable(config), *ids[:_MOST_IDS]]))}"]

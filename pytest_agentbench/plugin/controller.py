@@ -1,4 +1,4 @@
-"""The hooks of the process that the user started: it owns the stored run and the terminal."""
+"""The hooks of the process that the user started, which holds the coordinator and the terminal."""
 
 from collections.abc import Generator
 from contextlib import nullcontext, suppress
@@ -7,71 +7,53 @@ from typing import Any
 
 import pytest
 
-from ..benchmarks import reader_of
-from ..core.attempt import Attempt, Slot
+from ..core.attempt import Slot
 from ..core.errors import InputError
 from ..core.usage import dollars
-from ..gate.completion import only_skipped, skipped_in
 from ..host.text import count, printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending
-from ..results import durations
 from ..results.store import StoredRun
-from ..results.summary import summarise
+from ..run.coordinator import Coordinator
+from ..run.options import RunOptions
 from . import link
-from .checks import add_suite_properties, keep_missed, log_check, log_cut_short
-from .desk import Desk
-from .gating import Gate, add_gate_properties, rerun_command
-from .options import repeatable
-from .presentation import properties, tolerate
-from .settings import Settings
-
-_RECOUNTED = "These attempts were shown as excluded. They count as failed, since a later attempt at the task counts:"
+from .checks import RunCheck, add_suite_properties, checks_of, keep_missed, log_check, log_cut_short, rerun_command
 
 
 class Controller:
-    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+    def __init__(self, config: pytest.Config, options: RunOptions) -> None:
+        self.options = options
+        self.coordinator = Coordinator(options, self._show)
         self._config = config
-        self._settings = settings
-        self._gate = Gate(settings)
-        self._checks: dict[str, tuple[bool, list[str]]] = {}
-        self._missed: set[str] = set()
-        self._desk = Desk(settings, self._gate, config.rootpath, self._show)
         self._summary: dict[str, Any] | None = None
+        #: Why the summary could not be stored.
         self._trouble: str | None = None
-        #: Whether the session got through all of its tests, and was not interrupted afterwards.
+        self._checks: dict[str, RunCheck] = {}
+        #: Whether the session got through its loop of tests, and was not interrupted afterwards.
         self._ran_through = False
-        #: The tests that have ended in this command.
+        #: The ids of the tests that have ended, and of the attempts that were shown as expected failures.
         self._ended: set[str] = set()
-        self._skipped_before = skipped_in(settings.results) if settings.results else set()
-        self._crashed: dict[str, Attempt] = {}
+        self._missed: set[str] = set()
         #: The latest report of each attempt that is under way.
         self._open: dict[str, pytest.TestReport] = {}
         self._writes_reports = bool(config.getoption("xmlpath", None) or config.getoption("htmlpath", None))
 
-    def respond(self, request: str) -> str:
-        return link.respond(self._desk, request)
-
     def summary(self) -> dict[str, Any] | None:
-        """The run's figures, stored when they are first asked for. Ask only once the attempts are over."""
-        run = self._desk.run
+        """Return the run's figures, and store them on the first call. Call this only once the attempts are over."""
+        run = self.coordinator.run
         if run and not self._summary and not self._trouble:
             try:
-                summary = summarise(run, reader_of)
-                summary["finished"] = self._finished(summary)
-                summary["gate"] = self._gate.judge(summary)
-                self._summary = summary
-                write_summary(run.folder, summary)
-                durations.remember(self._desk.seconds)
+                self._summary = self.coordinator.summarise(self._ended if self._ran_through else None)
+                write_summary(run.folder, self._summary)
             except (OSError, InputError) as error:
                 self._trouble = f"The summary was not stored ({error}). Mend that, then resume the run in {run.folder}."
         return self._summary
 
     def stored_run(self) -> StoredRun | None:
-        return self._desk.run
+        return self.coordinator.run
 
     def slot_of(self, node_id: str) -> Slot | None:
-        return self._desk.slots.get(node_id)
+        return self.coordinator.slots.get(node_id)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -79,87 +61,54 @@ class Controller:
 
         def reply(request: str) -> None:
             with suppress(OSError):  # The worker may have died while it waited.
-                channel.send(self.respond(request))
+                channel.send(link.respond(self.coordinator, request))
 
         channel.setcallback(reply)
         node.workerinput["agentbench"] = channel
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:
-        if self._desk.refusal:
-            raise pytest.UsageError(self._desk.refusal)
+        if self.coordinator.mistake:
+            raise pytest.UsageError(self.coordinator.mistake)
         for line in self.pytest_report_collectionfinish():
-            self._desk.say(line)
+            self.coordinator.say(line)
 
     def pytest_report_collectionfinish(self) -> list[str]:
-        run, lines = self._desk.run, [printable(line) for line in self._desk.header]
+        run, lines = self.coordinator.run, [printable(line) for line in self.coordinator.header]
         if run and run.resumed:
-            lines.append(
-                f"Resuming {self._shown(run.folder)}, which has {count(len(run.kept), 'selected attempt')} finished."
-            )
-            if errors := self._desk.errors_to_retry:
-                lines.append(
-                    f"{count(errors, 'attempt')} that ended in error {'gets' if errors == 1 else 'get'} a new try."
-                )
+            finished = count(len(run.kept), "selected attempt")
+            lines.append(f"Resuming {self._shown(run.folder)}, which has {finished} finished.")
+            if run.errors and not self.coordinator.refusal():
+                verb = "gets" if run.errors == 1 else "get"
+                lines.append(f"{count(run.errors, 'attempt')} that ended in error {verb} a new try.")
         elif run:
             lines.append(f"Storing the run in {self._shown(run.folder)}")
         return lines
 
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
-        run, slot = self._desk.run, self._desk.slots.get(crashitem)
-        if run and slot:
-            attempt = self._crashed[crashitem] = Attempt(slot, "error", explanation=str(report.longrepr))
-            with suppress(OSError, InputError):  # If it is not stored, it counts as unrun.
-                stored = run.attempt(slot)
-                if not (stored and stored.final):
-                    run.save_attempt(attempt)
-            report.when = "setup"
-            if self._settings.tolerant:
-                tolerate(attempt, report)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
-        yield
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.nodeid not in self.coordinator.slots:
+            return
         if report.when == "teardown":
             self._open.pop(report.nodeid, None)
             self._ended.add(report.nodeid)
-        elif report.nodeid in self._desk.slots:
+        else:
             self._open[report.nodeid] = report
-        if hasattr(report, "wasxfail") and self._settings.tolerant and report.nodeid in self._desk.slots:
+        if hasattr(report, "wasxfail") and self.options.judged_as_a_whole:
             self._missed.add(report.nodeid)
-        # JUnit and the HTML report wait for a teardown, which a dead worker never sends.
-        if attempt := self._crashed.pop(report.nodeid, None):
-            teardown = pytest.TestReport(
-                report.nodeid,
-                report.location,
-                {},
-                "passed",
-                None,
-                "teardown",
-                user_properties=properties(attempt, self._config),
-            )
-            teardown.node = report.node  # type: ignore[attr-defined]
-            self._config.hook.pytest_runtest_logreport(report=teardown)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
-        if self._settings.dry or self._desk.refusal:
+        if self.options.dry or self.coordinator.mistake:
             return result
         self._ran_through = True
-        self._checks = self._gate.conclude(self.summary() or {"benchmarks": {}})
-        if self._desk.recounted and not self._settings.tolerant:
-            self._checks["excluded"] = (
-                False,
-                [_RECOUNTED, *(f"  {self._desk.name_of(each)}" for each in self._desk.recounted)],
-            )
-        for name, (passed, lines) in self._checks.items():
-            log_check(session, name, passed, lines)
+        self._checks = checks_of(self.summary(), self.coordinator, self.options)
+        for name, check in self._checks.items():
+            log_check(session, name, check)
         if not session.testsfailed and (fault := self._fault()):
             # A line in the terminal is enough, unless a file would show nothing but passes and skips.
             if self._writes_reports:
-                log_check(session, "run", False, [fault])
+                log_check(session, "run", RunCheck(False, [fault]))
             else:
                 session.testsfailed += 1
         return result
@@ -171,72 +120,55 @@ class Controller:
             self._ran_through, self._summary = False, None
         if summary := self.summary():
             add_suite_properties(self._config, summary)
-            add_gate_properties(self._config, summary)
             with suppress(OSError):
                 append_step_summary(summary)
             if not self._ran_through:
                 self._checks.pop("gate", None)
-                self._checks = self._gate.conclude(summary) | self._checks
-        if self._desk.refusal:
+                self._checks = checks_of(summary, self.coordinator, self.options) | self._checks
+        if self.coordinator.mistake:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        if self._writes_reports and self._desk.run:
+        if self._writes_reports and self.coordinator.run:
             for last in list(self._open.values()):
                 log_cut_short(self._config, last)
             if session.exitstatus and not session.testsfailed:
-                log_check(session, "run", False, [self._desk.refusal or "The run was interrupted."])
+                log_check(session, "run", RunCheck(False, [self.coordinator.mistake or "The run was interrupted."]))
         yield
         keep_missed(self._config, self._missed)
 
-    # Outermost, to come after the list of failures, which may be a thousand lines long.
+    # This is the outermost wrapper, so that it comes after the list of failures, which may be a thousand lines long.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> Generator[None]:
         yield
-        run = self._desk.run
+        run = self.coordinator.run
         lines = ending(self._summary, self._shown(run.folder)) if run and self._summary else []
-        fault = None if self._settings.dry or exitstatus == pytest.ExitCode.USAGE_ERROR else self._fault()
-        lines += filter(None, [self._budget_remark(), fault, self._desk.refusal])
-        lines += [line for _, said in self._checks.values() for line in said]
+        fault = None if self.options.dry or exitstatus == pytest.ExitCode.USAGE_ERROR else self._fault()
+        lines += filter(None, [self._budget_remark(), fault, self.coordinator.mistake])
+        lines += [line for check in self._checks.values() for line in check.lines]
         if self._summary and self._checks and self._summary["gate"]:
-            lines += rerun_command(self._summary["gate"], self._desk.slots, repeatable(self._config))
+            lines += rerun_command(self._summary["gate"], self.coordinator.slots, self._config)
         if lines:
             terminalreporter.write_sep("=", "agentbench")
             for line in lines:
                 terminalreporter.write_line(printable(line))
 
     def pytest_unconfigure(self) -> None:
-        if self._desk.run:
-            self._desk.run.close()
-
-    def _finished(self, summary: dict[str, Any]) -> bool:
-        """Whether nothing stopped the run, and every attempt that is still unrun was skipped on purpose."""
-        budget, slots = self._desk.budget, self._desk.slots
-        if not self._ran_through or budget.halted or not self._ended.issuperset(slots):
-            return False
-        # Once the budget is spent, an unrun attempt may be its doing.
-        selected = set() if budget.refusal() else {slot[:2] for slot in slots.values()}
-        return only_skipped(summary, self._skipped_before | selected)
+        self.coordinator.close()
 
     def _fault(self) -> str | None:
-        """Why the run fails even if no test did."""
+        """Say why the run fails even if no test did."""
         if self._trouble:
             return self._trouble
-        if self._desk.budget.halted:
-            return f"The run was stopped. {self._desk.budget.halted}"
-        return None if self._graded_any() else "No attempt was graded, so this run fails."
+        if halted := self.coordinator.budget.halted:
+            return f"The run was stopped. {halted}"
+        return None if self.coordinator.graded_any() else "No attempt was graded, so this run fails."
 
     def _budget_remark(self) -> str | None:
-        budget = self._desk.budget
+        budget, choice = self.coordinator.budget, self.options.choice
         if budget.refusal() and budget.cap and not budget.halted:
             return f"The budget of {dollars(budget.cap)} is spent. To go on, resume with a higher one."
-        if self._settings.capped and self._summary and not budget.calls and self._settings.choice:
-            own_client = self._settings.choice.kind == "python"
-            return "The agent never called workspace.record(), so its budget capped nothing." if own_client else None
+        if self.options.capped and self._summary and not budget.calls and choice and choice.kind == "python":
+            return "The agent never called workspace.record(), so its budget capped nothing."
         return None
-
-    def _graded_any(self) -> bool:
-        run = self._desk.run
-        attempts = map(run.attempt, self._desk.slots.values()) if run else ()
-        return any(attempt and attempt.score is not None for attempt in attempts)
 
     def _show(self, line: str) -> None:
         plugins = self._config.pluginmanager

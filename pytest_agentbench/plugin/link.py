@@ -1,70 +1,85 @@
-"""How a worker reaches the controller, which alone touches the stored run.
+"""How an xdist worker calls the coordinator.
 
-xdist's reports arrive only when a phase has ended, and an answer must be safe before its grading starts.
-Workers may share no disk with the controller. So each has a channel of its own, and waits for each reply.
+xdist's reports arrive only when a phase has ended, but an answer must be safe before its grading starts, and a worker
+may share no disk with the coordinator. So each worker has a channel of its own, and waits for each reply. Both ends are
+derived from the signatures of ``Coordination``.
 """
 
 import json
 import threading
-from collections.abc import Callable
-from typing import Any, Protocol
+from functools import cache, partial
+from typing import Any, NamedTuple, Protocol, cast, get_type_hints
 
 from ..core.errors import InfrastructureError, InputError
-from ..host.secrets import redact
-
-_ERRORS = {error.__name__: error for error in (InputError, InfrastructureError)}
+from ..host.validation import to_json, validated
+from ..run.coordination import Coordination
 
 
 class Channel(Protocol):
-    """The part of execnet's that is used here."""
+    """The part of an execnet channel that is used here."""
 
     def send(self, item: str) -> None: ...
 
     def receive(self) -> str: ...
 
 
-class Link:
-    def __init__(self, exchange: Callable[[str], str]) -> None:
-        self._exchange = exchange
+class _Signature(NamedTuple):
+    parameters: list[Any]
+    result: Any
+
+
+class _Reply(NamedTuple):
+    #: The number of the call that this answers.
+    number: int
+    result: object = None
+    error: str | None = None
+    is_usage_mistake: bool = False
+
+
+def connect(channel: Channel) -> Coordination:
+    """Return the worker's end of the link."""
+    return cast(Coordination, _Remote(channel))
+
+
+def respond(coordinator: Coordination, request: str) -> str:
+    """Carry out a worker's call. This always replies, or the worker would wait for ever."""
+    number, method, values = json.loads(request)
+    try:
+        arguments = [validated(kind, value) for kind, value in zip(_signature(method).parameters, values, strict=True)]
+        return to_json(_Reply(number, getattr(coordinator, method)(*arguments)))
+    except (InputError, InfrastructureError) as error:
+        return to_json(_Reply(number, error=str(error), is_usage_mistake=isinstance(error, InputError)))
+    except Exception as error:
+        return to_json(_Reply(number, error=f"The controller failed ({type(error).__name__}: {error})."))
+
+
+class _Remote:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self._lock = threading.Lock()
         self._sent = 0
 
-    @classmethod
-    def over(cls, channel: Channel) -> "Link":
-        def exchange(request: str) -> str:
+    def __getattr__(self, method: str) -> Any:
+        return partial(self._call, method, _signature(method).result)
+
+    def _call(self, method: str, result: Any, *arguments: object) -> object:
+        with self._lock:
+            self._sent += 1
             try:
-                channel.send(request)
-                # Replies to calls that were interrupted come first.
-                while not (reply := channel.receive()).startswith(request[: request.index(",") + 1]):
+                self._channel.send(to_json([self._sent, method, arguments]))
+                # The replies to calls that were interrupted come first.
+                while (reply := _Reply(*json.loads(self._channel.receive()))).number != self._sent:
                     pass
             except (OSError, EOFError):
                 raise InfrastructureError("The controller is gone, so nothing can be stored.") from None
-            return reply
-
-        return cls(exchange)
-
-    def call(self, method: str, **arguments: object) -> Any:
-        """Call a method of the controller's ``Desk`` with JSON data."""
-        request = json.dumps([method, arguments])
-        with self._lock:
-            self._sent += 1
-            _, error, value = json.loads(self._exchange(f"[{self._sent}, {request}]"))
-        if error:
-            raise _ERRORS[error](value)
-        return value
-
-    def say(self, line: str) -> None:
-        self.call("say", line=redact(line))
+        if reply.error is not None:
+            raise (InputError if reply.is_usage_mistake else InfrastructureError)(reply.error)
+        # Only a record has to be built. So a worker that resumes nothing is spared the import of pydantic.
+        return validated(result, reply.result) if reply.result and isinstance(reply.result, dict) else reply.result
 
 
-def respond(desk: object, request: str) -> str:
-    """The controller's side of a call. It always replies, or the worker would wait for ever."""
-    number, (method, arguments) = json.loads(request)
-    try:
-        return json.dumps([number, None, getattr(desk, method)(**arguments)])
-    except InputError as error:
-        return json.dumps([number, InputError.__name__, str(error)])
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        text = f"The run cannot be stored ({cause}). Check the disk, then resume it."
-        return json.dumps([number, InfrastructureError.__name__, text])
+@cache
+def _signature(method: str) -> _Signature:
+    hints = get_type_hints(getattr(Coordination, method))
+    result = hints.pop("return")
+    return _Signature(list(hints.values()), result)

@@ -86,7 +86,7 @@ def names_an_agent(args: list[str]) -> bool:
     return _any_of(args, ["--agent", flag("agent")])
 
 
-def refuse_slips(parser: pytest.Parser, args: list[str]) -> None:
+def refuse_misspellings(parser: pytest.Parser, args: list[str]) -> None:
     known = [flag(name) for name in ("agent", *_REPEATED, *_SINGLE, *_SWITCHES)]
     for name in sorted({str(arg).partition("=")[0] for arg in args} - set(known)):
         if name.startswith("--agentb") and parser.parse_known_and_unknown_args([f"{name}=x"])[1]:
@@ -96,7 +96,7 @@ def refuse_slips(parser: pytest.Parser, args: list[str]) -> None:
 
 
 def wanted(config: pytest.Config) -> bool:
-    """Whether this command is about benchmarks. Settings in a configuration file alone never make it so."""
+    """Say whether this command is about benchmarks. Settings in a configuration file alone never make it so."""
     if config.getoption("help"):
         return False
     return config.getoption("agentbench_agent") is not None or (
@@ -105,18 +105,18 @@ def wanted(config: pytest.Config) -> bool:
 
 
 def typed(config: pytest.Config, *flags: str) -> bool:
-    """Whether one of these is on the command line itself, rather than in ``addopts``."""
+    """Say whether one of these flags is on the command line itself, rather than in ``addopts``."""
     return _any_of(config.invocation_params.args, flags)
 
 
 def typed_keyword(config: pytest.Config) -> bool:
-    """Whether the command line has ``-k``, as ``-k word``, ``-kword`` or ``-xk word``."""
+    """Say whether the command line has ``-k``, as ``-k word``, ``-kword`` or ``-xk word``."""
     args = map(str, config.invocation_params.args)
     return bool(config.getoption("keyword")) and any(re.match(r"@|-[xvqsl]*k", arg) for arg in args)
 
 
 def repeatable(config: pytest.Config) -> list[str]:
-    """The options that make another command try the same agent in the same way."""
+    """List the options that make another command try the same agent in the same way."""
     about_this_run = {"results", "limit", "shard", "baseline", "save_baseline", "margin", "max_unpaired", "strict"}
     about_this_run |= {"min_score", "max_cost_growth"}
     if re.fullmatch(r"[0.]+", config.getoption("agentbench_budget") or ""):  # It would let nothing run.
@@ -130,7 +130,7 @@ def repeatable(config: pytest.Config) -> list[str]:
 
 
 def typed_agent(config: pytest.Config) -> bool:
-    return typed(config, flag("agent"), *["--agent"] * (_ALIASED in config.stash))
+    return typed(config, flag("agent")) or (_ALIASED in config.stash and typed(config, "--agent"))
 
 
 def _any_of(args: Sequence[object], flags: Sequence[str]) -> bool:

@@ -1,34 +1,17 @@
 """Showing an attempt's status in pytest's own terms, so that every reporter agrees with the stored run."""
 
-import traceback
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from ..core.attempt import Answer, Attempt
-from ..core.errors import AttemptFailed, InfrastructureError, InputError
+from ..core.errors import AttemptFailed
 from ..host.secrets import redact
 from ..host.text import printable, shorten
 
-_OURS = str(Path(__file__).parent.parent)
-_PLUMBING = ("/_pytest/", "/pluggy/", "/contextlib.py", "/asyncio/")
-
-
-def describe(error: BaseException) -> str:
-    """One line, then the evidence. Never the values of variables, which may be API keys."""
-    if isinstance(error, AttemptFailed | InfrastructureError | InputError):
-        return redact(str(error))
-    trace = traceback.TracebackException.from_exception(error)
-    frames = [frame for frame in trace.stack if not any(part in frame.filename for part in _PLUMBING)]
-    trace.stack[:] = [frame for frame in frames if not frame.filename.startswith(_OURS)] or frames
-    message = redact(str(trace)).strip().partition("\n")[0]
-    first_line = f"{type(error).__name__}: {shorten(message, 300)}" if message else type(error).__name__
-    return f"{first_line}\n\n{shorten(redact(''.join(trace.format())), 20_000).rstrip()}"
-
 
 def properties(attempt: Attempt, config: pytest.Config) -> list[tuple[str, object]]:
-    """For JUnit, where the schema of its family lets a test case have any."""
+    """Return an attempt's properties for JUnit, if the schema of its family lets a test case have any."""
     if config.getoption("xmlpath", None) and config.getini("junit_family") == "xunit2":
         return []
     slot = attempt.slot
@@ -46,10 +29,11 @@ def properties(attempt: Attempt, config: pytest.Config) -> list[tuple[str, objec
 def present(
     attempt: Attempt, answer: Answer | None, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
 ) -> None:
+    """Rewrite the report of a test's phase so that it shows the attempt's status."""
     item.user_properties += properties(attempt, item.config)
     report.user_properties = list(item.user_properties)
     if attempt.status == "passed":
-        if not (report.failed and call.excinfo is None):  # Unless a strict xfail objects.
+        if not (report.failed and call.excinfo is None):  # A strict xfail fails a pass without an exception.
             report.outcome, report.longrepr = "passed", None
         if answer:
             report.sections.append(("solution", printable(shorten(answer.solution, 20_000))))
@@ -64,18 +48,18 @@ def present(
             report.longrepr = _failure(item, printable(redact(attempt.explanation)))
         report.outcome = "failed"
         if attempt.status == "error":
-            report.when = "setup"  # The only way to be an error in the terminal, JUnit and HTML alike.
+            report.when = "setup"  # Only this makes it an error in the terminal, JUnit and HTML alike.
             vars(report).pop("wasxfail", None)
 
 
 def tolerate(attempt: Attempt, report: pytest.TestReport) -> None:
-    """In a run that passes or fails as a whole, a miss or an error is an expected failure."""
+    """Show a miss or an error as an expected failure, for a run that passes or fails as a whole."""
     if report.failed and attempt.status in ("failed", "error"):
         report.outcome, report.wasxfail = "skipped", printable(redact(f"{attempt.status}: {attempt.reason}"))
 
 
 def _failure(item: pytest.Item, text: str) -> Any:
-    """A representation that is only this text, with its first line for the short summary."""
+    """Represent a failure as this text alone, with its first line for the short summary."""
     try:
         pytest.fail(text, pytrace=False)
     except pytest.fail.Exception as error:

@@ -9,7 +9,7 @@ import pytest
 from ..core.errors import InputError, suggest
 from ..core.hashing import digest
 from ..host.text import count
-from .planned import planned_of
+from .items import planned_of
 
 
 def without_replaced(items: list[pytest.Item]) -> list[pytest.Item]:
@@ -18,7 +18,7 @@ def without_replaced(items: list[pytest.Item]) -> list[pytest.Item]:
     for item in items:
         if planned := planned_of(item):
             marker = item.get_closest_marker("agentbench")
-            claims[planned.benchmark.name][_test_of(item)] = bool(marker and planned.benchmark.name in marker.args)
+            claims[planned.chosen.name][_test_of(item)] = bool(marker and planned.chosen.name in marker.args)
     chosen = {}
     for name, tests in claims.items():
         first, *others = [test for test, exact in tests.items() if exact] or tests
@@ -29,7 +29,7 @@ def without_replaced(items: list[pytest.Item]) -> list[pytest.Item]:
     kept, seen = [], set()
     for item in items:
         if planned := planned_of(item):
-            if chosen[planned.benchmark.name] != _test_of(item):
+            if chosen[planned.chosen.name] != _test_of(item):
                 continue
             if planned.slot in seen:
                 raise InputError(
@@ -42,7 +42,7 @@ def without_replaced(items: list[pytest.Item]) -> list[pytest.Item]:
 
 
 def matching(items: list[pytest.Item], node_ids: list[str]) -> list[pytest.Item]:
-    """The items with these ids. An id without ``-runN``, or without brackets, stands for all that share it."""
+    """Find the items with these ids. An id without ``-runN``, or without brackets, stands for all that share it."""
     by_id = defaultdict(list)
     for item in items:
         for name in {item.nodeid, _without_run(item.nodeid), _test_of(item)}:
@@ -56,7 +56,7 @@ def matching(items: list[pytest.Item], node_ids: list[str]) -> list[pytest.Item]
 
 
 def stale_last_failures(config: pytest.Config, items: list[pytest.Item]) -> str | None:
-    """Where --lf finds none of its ids, pytest runs everything. The ids change with the number of attempts."""
+    """Object if --lf would run everything, as it does when it finds none of its ids. Those depend on the attempts."""
     failed = config.cache.get("cache/lastfailed", {})
     if any(item.nodeid in failed for item in items):
         return None
@@ -67,7 +67,7 @@ def stale_last_failures(config: pytest.Config, items: list[pytest.Item]) -> str 
 
 
 def beyond_limit(items: list[pytest.Item], limit: int) -> set[pytest.Item]:
-    """The attempts outside each benchmark's sample. A larger sample contains every smaller one."""
+    """Find the attempts outside each benchmark's sample. A larger sample contains every smaller one."""
     attempts = {item: planned.slot for item in items if (planned := planned_of(item))}
     tasks = defaultdict(set)
     for slot in attempts.values():
@@ -77,7 +77,7 @@ def beyond_limit(items: list[pytest.Item], limit: int) -> set[pytest.Item]:
 
 
 def beyond_shard(items: list[pytest.Item], number: int, shards: int) -> set[pytest.Item]:
-    """The attempts of the other shards. Tasks are dealt out like cards, in an order that is the same everywhere."""
+    """Find the other shards' attempts. Tasks are dealt out like cards, in an order that is the same everywhere."""
     tasks = {item: planned.slot[:2] for item in items if (planned := planned_of(item))}
     deck = sorted(set(tasks.values()), key=lambda task: (task[0], digest(task)))
     if 0 < len(deck) < shards:
@@ -87,9 +87,12 @@ def beyond_shard(items: list[pytest.Item], number: int, shards: int) -> set[pyte
 
 
 def slow_first(items: list[pytest.Item], seconds: dict[str, dict[str, float]]) -> list[pytest.Item]:
-    """Each with a quick one behind it, since a worker always holds its next item, and nobody else can take that."""
+    """Put the slow attempts first, each with a quick one behind it.
+
+    A worker always holds its next item, which no other worker can take, so two slow ones must not be neighbours.
+    """
     attempts = {item: planned.slot for item in items if (planned := planned_of(item))}
-    known = {item: took for item, slot in attempts.items() if (took := seconds[slot.benchmark].get(slot.task))}
+    known = {item: took for item, slot in attempts.items() if (took := seconds.get(slot.benchmark, {}).get(slot.task))}
     slow, quick = sorted(known, key=lambda item: -known[item]), [item for item in attempts if item not in known]
     order = filter(None, chain.from_iterable(zip_longest(slow, quick)))
     return [next(order) if item in attempts else item for item in items]  # Ordinary tests keep their places.

@@ -6,42 +6,42 @@ from types import ModuleType
 
 import pytest
 
-from ..core.benchmark import Benchmark
+from ..benchmarks.listing import ChosenBenchmark
 
 # Names that mean something in a test module, but not in a conftest.
 _SPECIAL = re.compile(r"_|pytest|test|setup|teardown", re.IGNORECASE)
 
 
 class Suite(pytest.Module):
-    """Named after its benchmark, wherever the package is installed."""
+    """A benchmark's built-in test. Its id is the benchmark's name, wherever the package is installed."""
 
-    benchmark: Benchmark
+    chosen: ChosenBenchmark
     _agent: str | None
 
     @classmethod
-    def of(cls, benchmark: Benchmark, session: pytest.Session, agent: str | None) -> "Suite":
+    def of(cls, chosen: ChosenBenchmark, session: pytest.Session, agent: str | None) -> "Suite":
         # At the root directory, the root conftest's hooks apply to it.
-        suite = cls.from_parent(session, path=session.config.rootpath, name=benchmark.name, nodeid=benchmark.name)
-        suite.benchmark, suite._agent = benchmark, agent
-        suite.add_marker(pytest.mark.agentbench(benchmark.name))
+        suite = cls.from_parent(session, path=session.config.rootpath, name=chosen.name, nodeid=chosen.name)
+        suite.chosen, suite._agent = chosen, agent
+        suite.add_marker(pytest.mark.agentbench(chosen.name))
         return suite
 
     def funcnamefilter(self, name: str) -> bool:
-        return name.startswith("test_")  # Whatever the project's python_functions says.
+        return name.startswith("test_")  # The project's python_functions does not apply.
 
     def classnamefilter(self, name: str) -> bool:
         return False
 
     def _getobj(self) -> ModuleType:
-        module = ModuleType(self.benchmark.suite)
-        source = import_module(self.benchmark.suite)
+        module = ModuleType(self.chosen.listing.suite)
+        source = import_module(self.chosen.listing.suite)
         module.__file__ = source.__file__
         vars(module).update(self._fixtures_beside_the_agent())
         vars(module).update({name: value for name, value in vars(source).items() if self.funcnamefilter(name)})
         return module
 
     def _fixtures_beside_the_agent(self) -> dict[str, object]:
-        """The content of a conftest below the root, such as tests/conftest.py, if the agent is a fixture there."""
+        """Return the content of a conftest below the root, such as tests/conftest.py, if the agent is defined there."""
         for _, plugin in self.config.pluginmanager.list_name_plugin():
             file = getattr(plugin, "__file__", None) if isinstance(plugin, ModuleType) else None
             below_root = file and file.endswith("conftest.py") and file != str(self.path / "conftest.py")

@@ -1,21 +1,36 @@
-"""What a run or a baseline records of its agent, and whether two records are of the same one.
-
-A record has ``spec``, ``args`` and ``source``. Where they apply, it also has:
-
-- ``own_args``: the arguments of a Python agent that are named like one of ``CIRCUMSTANCES``;
-- ``inputs``: the fingerprints of what the agent reads, with null for a file that it also writes;
-- ``models``: each set of models with which a Python agent produced an answer.
-"""
+"""What a run or a baseline records of its agent, and whether two records are of the same one."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
+
+from typing_extensions import NotRequired, TypedDict
 
 from ..core.agent import CIRCUMSTANCES
 from ..core.hashing import digest
 from ..host.secrets import is_secret_name, without_credentials
 
 _HASH = re.compile(r" \(hash [0-9a-f]{8}\)$")
+
+
+class AgentRecord(TypedDict):
+    spec: str
+    args: dict[str, str]
+    #: A hash of the agent's source and of the settings that decide its answers.
+    source: str | None
+    #: The arguments of a Python agent that are named like one of ``CIRCUMSTANCES``, but are its own.
+    own_args: NotRequired[list[str]]
+    #: The fingerprints of what the agent reads, with None for a file that it also writes.
+    inputs: NotRequired[dict[str, str | None]]
+    #: Each set of models with which a Python agent produced an answer.
+    models: NotRequired[list[list[str]]]
+
+
+class Findings(TypedDict, total=False):
+    """The parts of a record that show only as the agent runs."""
+
+    inputs: dict[str, str | None]
+    models: list[list[str]]
 
 
 def is_record(value: object) -> bool:
@@ -69,11 +84,13 @@ def other_model(earlier: Sequence[Collection[str]], used: Collection[str]) -> st
     return f"the agent now calls {', '.join(sorted(new))} in place of {', '.join(sorted(gone))}"
 
 
-def with_findings(record: Mapping[str, Any], findings: Mapping[str, Any]) -> dict[str, Any]:
+def with_findings(record: AgentRecord, findings: Findings | AgentRecord) -> AgentRecord:
     """Add the ``inputs`` and ``models`` of ``findings``. An input keeps the fingerprint that it had first."""
-    inputs = dict(record.get("inputs", {}))
+    added, inputs = record.copy(), dict(record.get("inputs", {}))
     for name, fingerprint in findings.get("inputs", {}).items():
-        inputs[name] = fingerprint and inputs.get(name, fingerprint)
-    sets = {tuple(sorted(models)) for each in (record, findings) for models in each.get("models", []) if models}
-    added = {"inputs": dict(sorted(inputs.items())), "models": sorted(map(list, sets))}
-    return {**record, **{key: value for key, value in added.items() if value}}
+        inputs[name] = None if fingerprint is None else inputs.get(name, fingerprint)
+    if inputs:
+        added["inputs"] = dict(sorted(inputs.items()))
+    if sets := {tuple(sorted(models)) for models in [*record.get("models", []), *findings.get("models", [])] if models}:
+        added["models"] = sorted(map(list, sets))
+    return added

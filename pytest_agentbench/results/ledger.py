@@ -5,7 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.usage import Call, Usage
+from ..core.usage import Call
+from ..host.validation import validated
 
 _FILE = "calls.jsonl"
 
@@ -22,7 +23,7 @@ def append(folder: Path, call: Call) -> None:
 def read(folder: Path) -> list[Call]:
     try:
         rows = map(json.loads, (folder / _FILE).read_bytes().split(b"\n")[:-1])
-        return [Call(row.pop("role"), row.pop("model"), Usage(**row)) for row in rows]
+        return [validated(Call, {**row, "usage": row}) for row in rows]
     except FileNotFoundError:
         return []
     except (ValueError, KeyError, TypeError, AttributeError) as error:

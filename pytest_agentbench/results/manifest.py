@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from typing_extensions import TypedDict
+
 from ..core.attempt import Slot
-from .agent_record import agent_differences, with_findings
+from .agent_record import AgentRecord, agent_differences, with_findings
 
 FORMAT = 1
 
@@ -23,7 +25,7 @@ GRADING_PARTS = {
 
 @dataclass
 class BenchmarkPlan:
-    #: A hash over all of its tasks, selected or not.
+    #: A hash over all of the benchmark's tasks, selected or not.
     data: str
     size: int
     metric: str
@@ -37,13 +39,19 @@ class BenchmarkPlan:
     facets: dict[str, dict[str, list[str]]] = field(default_factory=dict)
 
 
+class Shard(TypedDict):
+    number: int
+    of: int
+    #: A hash of the attempts of all the shards together.
+    selection: str
+
+
 @dataclass
 class Manifest:
-    agent: dict[str, Any]
+    agent: AgentRecord
     platform: dict[str, str]
     benchmarks: dict[str, BenchmarkPlan]
-    #: If it is one: its ``number``, how many there are ``of`` them, and a hash of their whole ``selection``.
-    shard: dict[str, Any] | None = None
+    shard: Shard | None = None
     #: Whether its folder also holds the user's code, which must stay in sight of pytest and git.
     shared: bool = False
 
@@ -56,7 +64,7 @@ class Manifest:
         ]
 
     def differences(self, new: "Manifest") -> list[str]:
-        """Why attempts under ``new`` could not be counted together with these."""
+        """Say why attempts under ``new`` could not be counted together with these."""
         found = agent_differences(self.agent, new.agent)
         for name in sorted(self.benchmarks.keys() & new.benchmarks.keys()):
             before, now = self.benchmarks[name], new.benchmarks[name]
@@ -69,9 +77,9 @@ class Manifest:
         return found
 
     def resume(self, new: "Manifest") -> None:
+        """Take over the selection and the circumstances of the command that resumes the run."""
         self.shard = new.shard
-        found: dict[str, Any] = {key: self.agent[key] for key in ("inputs", "models") if key in self.agent}
-        self.agent = with_findings({**new.agent, **found}, new.agent)
+        self.agent = with_findings(new.agent, self.agent)
         for plan in self.benchmarks.values():
             plan.selected = {}
         for name, now in new.benchmarks.items():
@@ -83,11 +91,6 @@ class Manifest:
     def to_json(self) -> dict[str, Any]:
         plans = {name: vars(plan) for name, plan in self.benchmarks.items()}
         return {"format": FORMAT, **vars(self), "benchmarks": plans}
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Manifest":
-        plans = {name: BenchmarkPlan(**plan) for name, plan in data["benchmarks"].items()}
-        return cls(data["agent"], data["platform"], plans, data["shard"], data.get("shared", False))
 
 
 def differences_between(before: dict[str, Any], now: dict[str, Any], names: dict[str, str]) -> list[str]:

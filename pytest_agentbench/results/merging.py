@@ -18,7 +18,7 @@ from .store import StoredRun
 
 
 def merge(folders: Sequence[Path], output: Path) -> StoredRun:
-    """The parts stay as they are, and the whole appears by rename."""
+    """Join the runs into a new folder, which appears by rename. The parts stay as they are."""
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{output} is not empty. Choose another --output.")
     runs = [StoredRun(folder) for folder in folders]
@@ -48,7 +48,7 @@ def _check_idle(run: StoredRun) -> None:
                 pass
     except filelock.Timeout:
         raise InputError(f"A run is still writing to {run.folder}. Wait for it to end.") from None
-    except OSError:  # A read-only copy.
+    except OSError:  # The run is a read-only copy.
         pass
 
 
@@ -58,8 +58,8 @@ def _check_shards(runs: Sequence[StoredRun]) -> None:
         return
     first, expected = shards[0]
     for run in runs:
-        shard = run.manifest.shard or {}
-        if (shard.get("of"), shard.get("selection")) != (expected["of"], expected["selection"]):
+        shard = run.manifest.shard
+        if not shard or (shard["of"], shard["selection"]) != (expected["of"], expected["selection"]):
             raise InputError(
                 f"{first.folder} and {run.folder} are not shards of the same run. "
                 "Give every shard the same benchmarks, selection, attempts and number of shards."
@@ -67,7 +67,9 @@ def _check_shards(runs: Sequence[StoredRun]) -> None:
     present = [shard["number"] for _, shard in shards]
     if len(set(present)) == len(present) < expected["of"]:
         missing = [f"{number}/{expected['of']}" for number in range(1, expected["of"] + 1) if number not in present]
-        raise InputError(f"Missing shard{'s' * (len(missing) > 1)}: {', '.join(missing)}. Name every shard's folder.")
+        raise InputError(
+            f"Missing shard{'s' if len(missing) > 1 else ''}: {', '.join(missing)}. Name every shard's folder."
+        )
 
 
 def _joined(runs: Sequence[StoredRun]) -> Manifest:

@@ -1,23 +1,24 @@
 """A run's folder. Every file in it appears whole or not at all."""
 
-import dataclasses
 import json
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import filelock
 
-from ..core.attempt import Answer, Attempt, Slot
+from ..core.attempt import Answer, Attempt, Leak, Slot, Trajectory
 from ..core.errors import InputError
 from ..core.hashing import digest
 from ..core.usage import AGENT, Call
 from ..host.files import ignore_in_git, write_json, write_text
 from ..host.run_folder import MANIFEST, holds_run
-from . import ledger
-from .agent_record import with_findings
+from ..host.validation import validated
+from . import formats, ledger
+from .agent_record import Findings, with_findings
 from .manifest import FORMAT, Manifest
 
 T = TypeVar("T")
@@ -27,14 +28,30 @@ _RUN_FOLDER = re.compile(r"run-(\d+)")
 
 
 def folder_name(task_id: str) -> str:
-    """The id itself if that is safe everywhere, also where case is ignored; else a slug and a hash."""
+    """Use the id itself if it is safe on any file system, also one that ignores case. Else use a slug and a hash."""
     if _PLAIN_ID.fullmatch(task_id):
         return task_id
     return f"{re.sub(r'[^A-Za-z0-9-]+', '_', task_id)[:60].lstrip('-')}~{digest(task_id)}"
 
 
+@dataclass(frozen=True)
+class StoredTry:
+    """One call of the agent, as it is to be stored."""
+
+    #: None if an error or an interruption cut the try short.
+    answer: Answer | None
+    trajectory: Trajectory
+    #: The name under which the solution is stored once more.
+    answer_file: str
+    leaks: list[Leak] = field(default_factory=list)
+    #: Whether the answer is set aside, because the agent gets another try.
+    discard: bool = False
+    #: Whether the answer is worth forcing onto the disk.
+    costly: bool = True
+
+
 class StoredRun:
-    """For reading."""
+    """Reads a run's folder."""
 
     def __init__(self, folder: Path, manifest: Manifest | None = None) -> None:
         self.folder = folder
@@ -46,23 +63,22 @@ class StoredRun:
         return attempt and self._with_its_task(attempt)
 
     def answer(self, slot: Slot) -> Answer | None:
-        answer = _read(self.folder_of(slot) / "answer.json", Answer._from_json)
-        return answer and dataclasses.replace(answer, _trajectory=lambda: self.trajectory(slot))
+        return _read(self.folder_of(slot) / "answer.json", formats.answer_from_json)
 
-    def trajectory(self, slot: Slot) -> dict[str, Any] | None:
+    def trajectory(self, slot: Slot) -> Trajectory | None:
         return _read(self.folder_of(slot) / "trajectory.json", dict, "Delete it.")
 
     def retries(self, slot: Slot) -> int:
-        """How many of its answers were discarded."""
+        """Count the attempt's answers that were discarded."""
         tries = f"{self.folder_of(slot)}/tries"
         return sum(os.path.exists(f"{tries}/{name}/answer.json") for name in _names_in(tries))
 
     def calls(self, slot: Slot) -> list[Call]:
-        """Every model call that was made for the attempt, also in tries that were discarded or cut short."""
+        """Return every model call that was made for the attempt, also in tries that were discarded or cut short."""
         return ledger.read(self.folder_of(slot))
 
     def slots(self, benchmark: str) -> list[Slot]:
-        """Every attempt that was started or is selected, in the order of the tasks' ids."""
+        """List every attempt that was started or is selected, in the order of the tasks' ids."""
         plan = self.manifest.benchmarks[benchmark]
         slots = []
         for task in sorted(plan.hashes, key=_natural_order):
@@ -83,10 +99,10 @@ class StoredRun:
         return [int(match[1]) for name in names if (match := _RUN_FOLDER.fullmatch(name))]
 
     def _as_written(self, slot: Slot) -> Attempt | None:
-        return _read(self.folder_of(slot) / "attempt.json", Attempt.from_json)
+        return _read(self.folder_of(slot) / "attempt.json", formats.attempt_from_json)
 
     def _with_its_task(self, attempt: Attempt) -> Attempt:
-        """A task counts with all of its attempts or with none. Otherwise only its passes would count."""
+        """Count an excluded attempt if another at its task counts. Otherwise only the task's passes would count."""
         if attempt.status != "excluded":
             return attempt
         name, task, _ = attempt.slot
@@ -95,7 +111,7 @@ class StoredRun:
 
 
 class RunWriter(StoredRun):
-    """Starts a run in a folder, or resumes the one there. One process at a time may."""
+    """Starts a run in a folder, or resumes the one there. Only one process at a time may do so."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._lock = filelock.FileLock(folder / ".lock", timeout=0, thread_local=False)
@@ -106,12 +122,15 @@ class RunWriter(StoredRun):
             super().__init__(folder, _resume(folder, manifest) if self.resumed else _start(folder, manifest))
             # Reading them all now finds a damaged file before anything is spent.
             selected = manifest.selected() if self.resumed else []
-            self.kept = [each for slot in selected if (each := self.attempt(slot)) and each.final]
+            ended = [attempt for slot in selected if (attempt := self.attempt(slot))]
+            #: The selected attempts that are finished, and the number of those that ended in error.
+            self.kept = [attempt for attempt in ended if attempt.final]
+            self.errors = sum(attempt.status == "error" for attempt in ended)
             started = [slot for name in self.manifest.benchmarks for slot in self.slots(name)] if self.resumed else []
             self.paid = [call for slot in started for call in self.calls(slot)]
             #: The sets of models with which earlier commands got their answers.
             self.earlier_models = self.manifest.agent.get("models") or [
-                {call.model for call in self.calls(slot) if call.role == AGENT}
+                [call.model for call in self.calls(slot) if call.role == AGENT]
                 for slot in (started if self.paid else [])
                 if (answer := self.answer(slot)) and not answer.failure
             ]
@@ -133,18 +152,9 @@ class RunWriter(StoredRun):
             self.close()
             raise
 
-    def save_try(
-        self,
-        slot: Slot,
-        answer: Answer | None,
-        trajectory: dict[str, Any],
-        *,
-        answer_file: str,
-        leaks: list[dict[str, str]],
-        discard: bool,
-        costly: bool = True,
-    ) -> None:
-        """Store one call of the agent, which has no answer if an error cut it short. Nothing is overwritten."""
+    def save_try(self, slot: Slot, stored: StoredTry) -> None:
+        """Store one call of the agent. Nothing is overwritten: what an earlier try left is moved aside."""
+        answer, discard, leaks = stored.answer, stored.discard, stored.leaks
         folder = self.folder_of(slot)
         if (folder / "trajectory.json").exists():
             aside = _new_try(folder)
@@ -153,16 +163,18 @@ class RunWriter(StoredRun):
                     (folder / name).rename(aside / name)
         # A benchmark's own tools refuse a run in which they find a flagged trajectory.
         home = _new_try(folder) if discard or leaks else folder
-        if answer:  # First, as it is what was paid for.
-            write_json((home if discard else folder) / "answer.json", answer._to_json(), durable=costly)
+        if answer:  # The answer goes first, as it is what was paid for.
+            write_json(
+                (home if discard else folder) / "answer.json", formats.answer_to_json(answer), durable=stored.costly
+            )
             if not answer.failure:
-                write_text(folder / answer_file, answer.solution)
-        write_json(home / "trajectory.json", trajectory)
+                write_text(folder / stored.answer_file, answer.solution)
+        write_json(home / "trajectory.json", stored.trajectory)
         if leaks:
             write_json(home / "leakage.json", leaks)
 
     def restore_solution(self, slot: Slot, answer: Answer, answer_file: str) -> None:
-        """In case a crash came between the answer and this copy of it."""
+        """Write the solution's own file again, in case a crash came between the answer and this copy of it."""
         path = self.folder_of(slot) / answer_file
         if not answer.failure and not path.exists():
             write_text(path, answer.solution)
@@ -173,7 +185,7 @@ class RunWriter(StoredRun):
     def save_attempt(self, attempt: Attempt, files: dict[str, Any] | None = None) -> Attempt:
         """Store how an attempt ended, and return it as it counts."""
         attempt = self._with_its_task(attempt)
-        for name, content in {**(files or {}), "attempt.json": attempt.to_json()}.items():
+        for name, content in {**(files or {}), "attempt.json": formats.attempt_to_json(attempt)}.items():
             write_json(self.folder_of(attempt.slot) / name, content)
         return attempt
 
@@ -182,7 +194,7 @@ class RunWriter(StoredRun):
         attempt = self._as_written(slot)
         return bool(attempt and attempt.status == "excluded" and self.save_attempt(attempt).status == "failed")
 
-    def note_findings(self, findings: dict[str, Any]) -> None:
+    def note_findings(self, findings: Findings) -> None:
         """Record what an attempt showed of the agent: the files that it read, and the models that it called."""
         if (agent := with_findings(self.manifest.agent, findings)) != self.manifest.agent:
             self.manifest.agent = agent
@@ -253,7 +265,7 @@ def _read_manifest(folder: Path) -> Manifest:
                 f"The run in {folder} has format {data['format']}, and this version reads up to {FORMAT}. "
                 "Upgrade pytest-agentbench."
             )
-        return Manifest.from_json(data)
+        return validated(Manifest, data)
 
     manifest = _read(folder / MANIFEST, parse, "Restore it, or use another folder.")
     if manifest is None:

@@ -7,8 +7,9 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
+from ..benchmarks.abilities import Aggregate, aggregate_of
 from ..core.attempt import STATUSES, Attempt, Slot
-from ..core.benchmark import Aggregate, Benchmark
+from ..core.benchmark import Benchmark
 from ..core.statistics import wilson_interval
 from ..core.usage import AGENT, Call, total
 from .manifest import FORMAT, BenchmarkPlan
@@ -39,7 +40,7 @@ def summarise(run: StoredRun, benchmark_named: Callable[[str], Benchmark]) -> di
 def score_and_interval(tasks: Sequence[Sequence[Attempt]], own: Aggregate) -> dict[str, Any]:
     scores = [[attempt.score for attempt in task if attempt.score is not None] for task in tasks]
     means = [fmean(task) for task in scores if task]
-    interval = (wilson_interval(means) if means else None) if own.interval == "wilson" else own.interval
+    interval = own.interval or (wilson_interval(means) if means else None)
     return {"score": fmean(means) if means else None, "interval": list(interval) if interval else None}
 
 
@@ -66,7 +67,7 @@ def _summarise(
     }
     for task, group in by_task.items():
         tasks[task] |= _shares(benchmark, group, [call for each in group for call in calls[each.slot]])
-    own = benchmark.aggregate(list(by_task.values()))
+    own = aggregate_of(benchmark, list(by_task.values()))
     return {
         "metric": plan.metric,
         **score_and_interval(list(by_task.values()), own),
@@ -95,8 +96,8 @@ def _shares(benchmark: Benchmark, attempts: list[Attempt], calls: list[Call]) ->
     }
     counted = {"unanswered": _unanswered(attempts), "retries": sum(each.retries for each in attempts), "usage": usage}
     shares = {key: value for key, value in counted.items() if value}
-    own = benchmark.aggregate([attempts])
-    from_scores = benchmark.aggregate([[Attempt(each.slot, each.status, each.score) for each in attempts]])
+    own = aggregate_of(benchmark, [attempts])
+    from_scores = aggregate_of(benchmark, [[Attempt(each.slot, each.status, each.score) for each in attempts]])
     if own.metrics != from_scores.metrics:
         shares["metrics"] = own.metrics
     if own.official != from_scores.official:

@@ -18,15 +18,15 @@ T = TypeVar("T")
 class Runtime:
     sandbox: Sandbox
     progress: Progress
-    #: The same in all workers of one pytest command, and in no other.
+    #: An id that all workers of one pytest command share, and no other command.
     invocation: str
-    #: None stands for the benchmark's own limit.
+    #: The seconds for one grading. None stands for the benchmark's own limit.
     grade_timeout: float | None = None
     _shared: dict[str, Any] = field(default_factory=dict)
     _exits: ExitStack = field(default_factory=ExitStack)
 
     def shared(self, key: str, make: Callable[[], AbstractContextManager[T]]) -> T:
-        """Something costly, made on first use and closed at the end. A failure to make it is not retried."""
+        """Make something costly on first use, and close it at the end. A failure to make it is not retried."""
         if key not in self._shared:
             try:
                 self._shared[key] = self._exits.enter_context(make())
@@ -37,13 +37,13 @@ class Runtime:
         return cast(T, self._shared[key])
 
     def python(self, requirements: Sequence[str] = ()) -> Spec:
-        """The Python at hand, with these packages. It is built now, so that no attempt's time goes on it."""
+        """Describe the Python at hand with these packages, and build it now, outside any attempt's time."""
         recipe = Recipe(list(requirements))
         self.shared(f"python with {recipe.packages}", lambda: nullcontext(self.sandbox.provide(recipe, self.progress)))
         return Spec(recipe)
 
     def workspace(self, requirements: Sequence[str]) -> SandboxedWorkspace:
-        """An empty one, on the Python at hand with these packages."""
+        """Make an empty workspace on the Python at hand, with these packages."""
         return SandboxedWorkspace(self.sandbox, lambda: self.python(requirements))
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,7 +26,7 @@ class WorkspaceHandle:
         #: What ``record`` calls. It outlasts the attempt, since a late call has cost money too.
         self.recorder: Callable[..., None] | None = None
         self._programs: Sequence[Path] = ()
-        #: Remembered, because an agent may catch it and go on to answer badly.
+        #: The sandbox's first failure. It is remembered, because an agent may catch it and go on to answer badly.
         self.fault: InfrastructureError | None = None
         #: A cap on every command's timeout.
         self.longest_command = math.inf
@@ -33,12 +34,18 @@ class WorkspaceHandle:
         self._prepare = spec
         self._spec: Spec | None = None
         self._box: Box | None = None
-        #: What was done before the agent came, to be done again for each further try.
+        #: What was done before the agent came. It is done again for each further try.
         self._set_up: list[Callable[[Box], object]] = []
         self._pending: list[Callable[[Box], object]] = []
+        self._stubs: dict[str, str | None] = {}
         self._handed_over = False
         self._closed = False
         self._starting = threading.Lock()
+
+    @property
+    def project(self) -> Path | None:
+        """The folder that the workspace starts as, if that has been prepared."""
+        return self._spec.project if self._spec else None
 
     def prepare(self) -> Spec:
         """Build what the sandbox needs, which may take minutes. Otherwise its first use does."""
@@ -79,13 +86,19 @@ class WorkspaceHandle:
             self._handed_over, self.transcript, self._programs = True, transcript, programs
 
     def collect(self, path: str) -> str | None:
-        """The text of a file that the agent left, if it did. Raises OSError for one that is refused."""
+        """Read a file that the agent left, if it did. Raises OSError for one that is refused."""
         if self._box is None:
             return None
         try:
-            return self.use(lambda box: box.read(path, follow_links=False)).decode("utf-8-sig", "replace")
+            text = self.use(lambda box: box.read(path, follow_links=False)).decode("utf-8-sig", "replace")
         except FileNotFoundError:
             return None
+        return None if text == self._stubs.get(path) else text
+
+    def note_stub(self, path: str) -> None:
+        """Remember what set-up has put in a file. While that is untouched, ``collect`` does not count the file."""
+        with suppress(OSError):
+            self._stubs[path] = self.collect(path)
 
     def close(self) -> None:
         with self._starting:
@@ -108,7 +121,7 @@ class WorkspaceHandle:
 
 
 class SandboxedWorkspace:
-    """The agent's side. See ``Workspace`` for what the methods promise."""
+    """The agent's side of a workspace. See ``Workspace`` for what the methods promise."""
 
     def __init__(self, sandbox: Sandbox, spec: Callable[[], Spec]) -> None:
         self._handle = WorkspaceHandle(sandbox, spec)
@@ -136,7 +149,7 @@ class SandboxedWorkspace:
         exit_code = outcome.status if outcome.status >= 0 else 128 - outcome.status
         result = CommandResult(output, exit_code, timed_out=outcome.exceeded == "time")
 
-        # Not the environment, which is where an agent would put a secret.
+        # The environment is not recorded, since that is where an agent would put a secret.
         arguments: dict[str, object] = {"command": command}
         if folder != ".":
             arguments["cwd"] = folder

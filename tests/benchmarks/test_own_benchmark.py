@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from pytest_agentbench import Benchmark, Task, load_benchmark
-from pytest_agentbench.benchmarks import all_benchmarks, register
+from pytest_agentbench.benchmarks.catalogue import listing_of, listings, register
+from pytest_agentbench.benchmarks.listing import ChosenBenchmark
 from pytest_agentbench.core.errors import InputError
 
+from ..reports.runs import evidence_in
 from ..support import ROOT, counts
 
 EXAMPLE = ROOT / "conftest_examples/own_benchmark/conftest.py"
@@ -40,7 +42,7 @@ class Habits(Benchmark):
     name = "habits"
 
     def __init__(self):
-        self.samples = self.rules = ["stub", "edit", "dict", "garbled", "blank", "wrong"]
+        self.samples = self.rules = self.aggregate = self.workspace = ["stub", "edit", "dict", "garbled", "blank", "wrong"]
         self.answer_file = "code.py"
 
     def tasks(self):
@@ -119,6 +121,24 @@ def test_what_users_write_neither_breaks_a_run_nor_blames_the_agent(project):
     assert len(graders) == 2
 
 
+def test_its_facets_and_exhibits_reach_the_report(project):
+    project.reverse(
+        """
+        from pytest_agentbench.core.exhibits import Text
+        Reverse.facets = lambda self, task: {"length": [str(len(task.id))]}
+        Reverse.exhibits = lambda self, attempt, answer: [Text("Shouted", answer.solution.upper())]
+        """
+    )
+    project.run("--agent=oracle", "--html=report.html", "-n1").assert_outcomes(passed=2)
+    html = (project.path / "report.html").read_text()
+    assert "length: 6" in html
+    assert "REWARD" in evidence_in(html)["drawer", 1]
+
+
+def test_the_class_stays_small():
+    assert len({name for name in [*vars(Benchmark), *Benchmark.__annotations__] if not name.startswith("_")}) <= 16
+
+
 @pytest.fixture
 def own():
     def registered(**members):
@@ -148,7 +168,7 @@ def test_any_init_ends_with_the_path(own, init):
 
 def test_it_is_not_made_for_a_run_of_another(own):
     own(__init__=lambda self: 1 / 0)
-    assert all_benchmarks()[-1].name == "own"
+    assert list(listings())[-1] == "own"
 
 
 @dataclass(frozen=True)
@@ -182,6 +202,7 @@ class Unhashed(Task):
         ({"tasks": lambda self: [Task("a", "", kind="pach")]}, "Did you mean 'patch'"),
         ({"tasks": lambda self: [Task("a", "", tags=(1,))]}, "tuple of strings"),
         ({"tasks": lambda self: [Unhashed("a", "")]}, "no hash"),
+        ({"facets": lambda self, task: {"size": "small"}}, "lists of names from facets.*size is"),
         ({"passing_score": 80}, "from 0 to 1, not 80"),
         ({"requirements": "numpy"}, "a list of packages"),
     ],
@@ -189,7 +210,7 @@ class Unhashed(Task):
 def test_a_mistake_in_it_is_named(own, members, message):
     own(**members)
     with pytest.raises(InputError, match=message):
-        load_benchmark("own").tasks()
+        _ = ChosenBenchmark(listing_of("own")).tasks
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from pytest_agentbench.benchmarks import reader_of
+from pytest_agentbench.benchmarks.catalogue import reader_of
 from pytest_agentbench.gate.combining import combine
 from pytest_agentbench.results.store import StoredRun
 from pytest_agentbench.results.summary import summarise

@@ -10,7 +10,7 @@ from pytest_agentbench.core.attempt import Answer, Attempt, Slot
 from pytest_agentbench.gate.settings import GateSettings
 from pytest_agentbench.gate.verdict import gate
 from pytest_agentbench.results.manifest import BenchmarkPlan, Manifest
-from pytest_agentbench.results.store import RunWriter
+from pytest_agentbench.results.store import RunWriter, StoredTry
 from pytest_agentbench.results.summary import summarise
 
 from ..support import SAMPLES
@@ -23,12 +23,12 @@ def store(folder, scores, *, solution="pass", messages=(), name=SAMPLES, facets=
     selected = {task: list(range(1, len(own) + 1)) for task, own in scores.items()}
     metric, hashes = load_benchmark(name).metric, dict.fromkeys(scores, "hash")
     plan = BenchmarkPlan("data", len(scores), metric, {}, [], hashes, selected, facets or {})
-    run = RunWriter(folder, Manifest({"spec": agent, "args": {}}, {}, {name: plan}))
+    run = RunWriter(folder, Manifest({"spec": agent, "args": {}, "source": None}, {}, {name: plan}))
     trajectory = {"messages": [{"role": "user", "content": "The request."}, *messages]}
     for task, own in scores.items():
         for number, score in enumerate(own, 1):
             slot = Slot(name, task, number)
-            run.save_try(slot, Answer(solution, solution), trajectory, answer_file="a", leaks=[], discard=False)
+            run.save_try(slot, StoredTry(Answer(solution, solution), trajectory, "a"))
             run.save_attempt(Attempt(slot, "passed" if score else "failed", score, "" if score else "it is wrong"))
     run.close()
     return run

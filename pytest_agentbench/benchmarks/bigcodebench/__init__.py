@@ -2,7 +2,19 @@
 
 from functools import partial
 
-from .benchmark import BigCodeBench
+from ..listing import Listing
+from .benchmark import FAMILY, BigCodeBench
 from .dataset import VARIANTS
 
-BENCHMARKS = {variant.name: partial(BigCodeBench, variant) for variant in VARIANTS}
+LISTINGS = [
+    Listing(
+        variant.name,
+        partial(BigCodeBench, variant),
+        FAMILY,
+        is_default=variant.split == "instruct",
+        is_samples=variant.subset == "samples",
+        suite=f"{__name__}.suite",
+        workspace_fixture="library_venv",
+    )
+    for variant in VARIANTS
+]

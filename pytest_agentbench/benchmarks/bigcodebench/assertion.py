@@ -1,32 +1,19 @@
-"""The workspace of a code task, and the assertion that grades its answer."""
+"""The assertion that grades the answer to a code task."""
 
 from ...core.attempt import Answer
 from ...core.errors import AttemptFailed
 from ...core.task import Task
 from ...core.workspace import Workspace
-from ...sandbox.spec import Sandbox
-from ...sandbox.workspace import SandboxedWorkspace
-from .grader import Grader
+from ..assertion import graded
 from .task import CodeTask
 
 
-class LibraryVenv(SandboxedWorkspace):
-    """An empty folder whose ``python`` has the benchmark's libraries. Grading happens in another sandbox."""
-
-    def __init__(self, sandbox: Sandbox, grader: Grader) -> None:
-        super().__init__(sandbox, lambda: grader.environment.spec)
-        self._grader = grader
-
-
 def assert_unittests_pass(answer: Answer, task: Task, library_venv: Workspace) -> None:
-    """Run the task's hidden tests on the answer, record the score, and fail unless all of them pass."""
+    """Run the task's hidden tests on the answer, record the score, and fail unless all of them pass.
+
+    The tests run with the libraries of ``library_venv``, but in another sandbox, which the agent never had.
+    """
     __tracebackhide__ = True
-    if not (isinstance(answer, Answer) and isinstance(task, CodeTask) and isinstance(library_venv, LibraryVenv)):
-        raise TypeError(
-            "assert_unittests_pass takes the result of bench_agent.solve(), then the fixtures "
-            "bench_task and library_venv of a BigCodeBench test."
-        )
-    verdict = library_venv._grader.grade(task, answer.solution)
-    answer._on_grade(verdict.grade(task))
-    if not verdict.passed:
-        raise AttemptFailed(verdict.explain(task, answer.solution))
+    grade = graded("assert_unittests_pass", answer, task, CodeTask, "a BigCodeBench test's")
+    if grade.score < 1:
+        raise AttemptFailed(grade.explanation)

@@ -1,23 +1,27 @@
-"""BigCodeBench behind the ``Benchmark`` protocol."""
+"""BigCodeBench as a ``Benchmark``."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Aggregate, Benchmark, Provenance
-from ...core.errors import InputError
+from ...core.attempt import Answer, Attempt, Grade
+from ...core.benchmark import Benchmark
 from ...core.exhibits import Exhibit
 from ...core.finding import Finding
 from ...core.hashing import digest
+from ...core.workspace import Workspace
 from ...host.cache import Progress
 from ...host.text import count
 from ...sandbox.runtime import Runtime
 from ...sandbox.venvs import Recipe
+from ...sandbox.workspace import SandboxedWorkspace
+from .. import abilities
+from ..abilities import Aggregate, Provenance, StoredAnswer
 from ..bundled import samples_folder
+from ..context import current_attempt
+from ..listing import BenchmarkOptions
 from . import dataset, environment, references, scoring, verdict
-from .assertion import LibraryVenv
 from .export import export
 from .extract import extract_code
 from .grader import DEFAULT_TIMEOUT, GRADER_VERSION, Grader
@@ -25,40 +29,45 @@ from .samples import sample_records
 from .stored import read_answers
 from .task import CodeTask
 
+FAMILY = "bigcodebench"
 
-class BigCodeBench(Benchmark):
-    family = "bigcodebench"
+
+class BigCodeBench(
+    Benchmark,
+    abilities.FetchesData,
+    abilities.HasCaveats,
+    abilities.ChecksMachine,
+    abilities.MakesWorkspaces,
+    abilities.StatesConditions,
+    abilities.ChecksReferences,
+    abilities.Aggregates,
+    abilities.HasOfficialFiles,
+):
     metric = "pass@1"
     answer_file = "solution.py"
-    suite = f"{__package__}.suite"
-    workspace_fixture = "library_venv"
 
-    def __init__(self, variant: dataset.Variant, path: Path | None) -> None:
-        self.name = variant.name
-        self.default_variant = variant.split == "instruct"
-        self.samples = variant.subset == "samples"
-        if self.samples and path:
-            raise InputError(f"{self.name} is bundled and takes no path. For your own data, use bigcodebench:PATH.")
+    def __init__(self, variant: dataset.Variant, path: Path | None, options: BenchmarkOptions) -> None:
+        self.name, self.path = variant.name, path
         self._variant = variant
-        self.path = path
+        self._samples = variant.subset == "samples"
         self._tasks: list[CodeTask] | None = None
 
     def staged(self) -> bool:
-        return not self.samples and dataset.staged_path(self._variant.subset).exists()
+        return not self._samples and dataset.staged_path(self._variant.subset).exists()
 
     def available(self) -> bool:
         source = self._source()
-        return self.samples or (source.exists() if source else self.staged())
+        return self._samples or (source.exists() if source else self.staged())
 
     def fetch(self, progress: Progress) -> Path:
-        if self.samples:
-            return samples_folder(self.family)
+        if self._samples:
+            return samples_folder(FAMILY)
         return dataset.stage(self._variant.subset, self._source(), progress)
 
     def tasks(self) -> list[CodeTask]:
         if self._tasks is None:
             subset = self._variant.subset
-            if self.samples:
+            if self._samples:
                 records = sample_records()
             else:
                 staged = dataset.staged_path(subset)
@@ -76,16 +85,20 @@ class BigCodeBench(Benchmark):
     def facets(self, task: CodeTask) -> dict[str, list[str]]:
         return {"library": list(task.tags)}
 
-    def reference(self, task: CodeTask) -> Answer:
-        return Answer(task.reference, task.reference)
+    def reference(self, task: CodeTask) -> str:
+        return task.reference
 
     def extract(self, task: CodeTask, reply: str) -> str:
         return extract_code(reply, task.entry_point, task.code_prompt)
 
-    def stored_answers(self, path: Path) -> Mapping[str, Sequence[Answer]]:
+    def grade(self, task: CodeTask, solution: str, workspace: Workspace) -> Grade:
+        """Run the hidden tests in the warm grader, which is much quicker than starting the workspace."""
+        return self._grader(current_attempt().runtime).grade(task, solution).as_grade(task, solution)
+
+    def stored_answers(self, path: Path) -> Mapping[str, Sequence[StoredAnswer]]:
         return read_answers(path, {task.id: task for task in self.tasks()})
 
-    def grading(self, timeout: float | None) -> dict[str, Any]:
+    def conditions(self, timeout: float | None) -> dict[str, Any]:
         recipe = self._recipe()
         return {
             "grader": GRADER_VERSION,
@@ -93,10 +106,10 @@ class BigCodeBench(Benchmark):
             "timeout": timeout or DEFAULT_TIMEOUT,
         }
 
-    def workspace(self, task: CodeTask, runtime: Runtime) -> LibraryVenv:
+    def workspace(self, task: CodeTask, runtime: Runtime) -> SandboxedWorkspace:
         grader = self._grader(runtime)
         references.check_data(task, grader, runtime)
-        return LibraryVenv(runtime.sandbox, grader)
+        return SandboxedWorkspace(runtime.sandbox, lambda: grader.environment.spec)
 
     def reference_fault(self, task: CodeTask, runtime: Runtime) -> str | None:
         return references.reference_fault(task, self._grader(runtime), runtime)
@@ -110,14 +123,16 @@ class BigCodeBench(Benchmark):
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         return scoring.aggregate(tasks)
 
-    def export(self, attempts: Sequence[tuple[Attempt, Answer]], folder: Path, provenance: Provenance) -> list[Path]:
-        return export(self._variant, attempts, folder, provenance)
+    def export(
+        self, attempts: Sequence[tuple[Attempt, StoredAnswer]], folder: Path, provenance: Provenance
+    ) -> list[Path]:
+        return export(self._variant, [(attempt, stored.answer) for attempt, stored in attempts], folder, provenance)
 
     def _source(self) -> Path | None:
         return self.path or dataset.path_from_environment()
 
     def _recipe(self) -> Recipe:
-        return Recipe() if self.samples else environment.official_recipe()
+        return Recipe() if self._samples else environment.official_recipe()
 
     def _grader(self, runtime: Runtime) -> Grader:
         @contextmanager
@@ -127,4 +142,4 @@ class BigCodeBench(Benchmark):
                 references.check_grader(grader)
                 yield grader
 
-        return runtime.shared(self.name if self.samples else self.family, start)
+        return runtime.shared(self.name if self._samples else FAMILY, start)

@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import Path
 
 from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Provenance
 from ...host.files import write_json, write_text
+from ..abilities import Provenance
 from . import scoring
 from .dataset import Variant
 from .verdict import WHOLE

@@ -13,9 +13,9 @@ from ...sandbox.spec import Sandbox
 from .environment import Environment
 from .preloads import head_start
 from .task import CodeTask
-from .verdict import Verdict, read_verdict
+from .verdict import UnitTestResult, read_verdict
 
-#: Rises with every change that could alter a verdict.
+#: Raise this with every change that could alter a verdict.
 GRADER_VERSION = 1
 DEFAULT_TIMEOUT = 240.0
 # A further warm sandbox takes a second to start, and up to 150 MB in each worker.
@@ -28,30 +28,30 @@ class Grader:
         self.environment = environment
         self.timeout = timeout
         self.venv = venv = environment.build_in(sandbox)
-        #: Changes with anything on this machine that is known to change a verdict.
+        #: A hash that changes with anything on this machine that is known to change a verdict.
         self.fingerprint = digest(
             sandbox.name, venv.name, venv.lacks, environment.spec.env, environment.missing_nltk_data
         )
         self._sandbox = sandbox
-        #: By the further library that each has loaded.
+        #: The warm sandboxes, by the further library that each has loaded.
         self._boxes: dict[str | None, Box] = {}
-        self._timed_out: tuple[CodeTask, Verdict] | None = None
+        self._timed_out: tuple[CodeTask, UnitTestResult] | None = None
         self._wanted: Counter[str | None] = Counter()
         workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
         self._may_branch = bool(environment.spec.recipe.warm_up) and workers <= _MOST_WORKERS_TO_BRANCH
 
-    def grade(self, task: CodeTask, solution: str, timeout: float | None = None) -> Verdict:
+    def grade(self, task: CodeTask, solution: str, timeout: float | None = None) -> UnitTestResult:
         try:
             verdict = self._grade(task, solution, timeout or self.timeout)
         except InfrastructureError:
-            self.close()  # Once more in a new sandbox, in case only this one was at fault.
+            self.close()  # Try once more in a new sandbox, in case only this one was at fault.
             verdict = self._grade(task, solution, timeout or self.timeout)
         in_vain = verdict.status == "timeout" and solution == task.reference and timeout is None
         self._timed_out = (task, verdict) if in_vain else None
         return verdict
 
-    def grade_reference(self, task: CodeTask) -> Verdict:
-        """If the answer that has just timed out was the reference itself, nobody need wait for that again."""
+    def grade_reference(self, task: CodeTask) -> UnitTestResult:
+        """Grade the reference, unless it is the very answer that has just timed out."""
         if self._timed_out and self._timed_out[0] is task:
             return self._timed_out[1]
         return self.grade(task, task.reference)
@@ -60,7 +60,7 @@ class Grader:
         for box in self._boxes.values():
             box.close()
 
-    def _grade(self, task: CodeTask, solution: str, timeout: float) -> Verdict:
+    def _grade(self, task: CodeTask, solution: str, timeout: float) -> UnitTestResult:
         token = secrets.token_hex(16)
         request = {"token": token, "source": f"{task.calibration}{solution}\n{task.test}"}
         outcome = self._box_for(task).call(json.dumps(request).encode(), timeout=timeout)

@@ -16,7 +16,7 @@ _CHECKED_REFERENCES = 3
 
 
 def check_grader(grader: Grader) -> None:
-    """Known-good solutions must pass, and an empty one must fail, before anything is spent."""
+    """Check that known solutions pass and an empty one fails, before anything is spent."""
     tasks = make_tasks(sample_records(), "instruct")[:_CHECKED_REFERENCES]
     for task in tasks:
         verdict = grader.grade(task, task.reference, DEFAULT_TIMEOUT)
@@ -32,14 +32,14 @@ def check_grader(grader: Grader) -> None:
 
 
 def check_data(task: CodeTask, grader: Grader, runtime: Runtime) -> None:
-    """Missing data is our fault, not the task's: the attempt must stay open for a resumed run."""
+    """Raise if the task needs data that is missing. That is our fault, so the attempt stays open for a resume."""
     missing = grader.environment.missing_nltk_data
     if missing and re.search("nltk|textblob", task.reference + task.test) and reference_fault(task, grader, runtime):
         raise InfrastructureError(f"This task needs NLTK data ({', '.join(missing)}). {nltk_data.REMEDY}")
 
 
 def reference_fault(task: CodeTask, grader: Grader, runtime: Runtime) -> str | None:
-    """Why the reference fails in this environment, if it does.
+    """Say why the reference fails in this environment, if it does.
 
     A pass is remembered for good. A failure is remembered for this command only, so that a busy moment
     or a since-repaired machine cannot keep a task out of later scores.

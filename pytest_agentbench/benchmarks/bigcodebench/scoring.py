@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from ...core.attempt import Attempt
-from ...core.benchmark import Aggregate
 from ...core.statistics import pass_at_k, pass_every_k
+from ..abilities import Aggregate
 
 _OFFICIAL_KS = (1, 5, 10)
 
@@ -18,7 +18,7 @@ def aggregate(tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
 
 
 def official(tasks: Sequence[Sequence[Attempt]]) -> dict[str, float]:
-    """Upstream keeps tasks whose reference fails in the denominator."""
+    """Work out the official figures, which keep the tasks whose reference fails in the denominator."""
     return _pass_at(_tally([[attempt.score or 0.0 for attempt in task if attempt.final] for task in tasks]))
 
 
@@ -27,7 +27,7 @@ def _tally(scores: list[list[float]]) -> list[tuple[int, int]]:
 
 
 def _ks(tallies: list[tuple[int, int]]) -> list[int]:
-    """Only a k that every task has enough attempts for."""
+    """Choose the values of k for which every task has enough attempts."""
     fewest = min((attempts for attempts, _ in tallies), default=0)
     return sorted(k for k in {*_OFFICIAL_KS, fewest} if 0 < k <= fewest)
 

@@ -6,17 +6,18 @@ from pathlib import Path
 from ...core.attempt import Answer
 from ...core.errors import InputError
 from ...host.user_files import Record, as_record, read_records
+from ..abilities import StoredAnswer
 from .extract import extract_code
 from .task import CodeTask
 
 
-def read_answers(path: Path, tasks: Mapping[str, CodeTask]) -> dict[str, list[Answer]]:
-    """A repeated id is a further answer. The id of another task than these is listed with no answer."""
-    answers: dict[str, list[Answer]] = {}
+def read_answers(path: Path, tasks: Mapping[str, CodeTask]) -> dict[str, list[StoredAnswer]]:
+    """Read the answers by task id. A repeated id is a further answer, and an unknown id is listed with none."""
+    answers: dict[str, list[StoredAnswer]] = {}
     for sample in _samples(path):
         found = answers.setdefault(sample.text("task_id"), [])
         if task := tasks.get(sample.text("task_id")):
-            found.append(_answer(sample, task))
+            found.append(StoredAnswer(_answer(sample, task)))
     return answers
 
 

@@ -1,4 +1,4 @@
-"""What a grading came to, and how to say it."""
+"""The result of running a task's unit tests, and how to explain it."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _SHOWN_CASES = 8
 
 
 @dataclass(frozen=True)
-class Verdict:
+class UnitTestResult:
     #: ``pass``, ``fail`` or ``timeout``, as in the official files.
     status: str
     reason: str
@@ -34,10 +34,12 @@ class Verdict:
     def passed(self) -> bool:
         return self.status == "pass"
 
-    def grade(self, task: CodeTask) -> Grade:
+    def as_grade(self, task: CodeTask, solution: str) -> Grade:
         details = {"status": self.status, "cases": self.cases, "output": self.output, "calibration": task.calibration}
         # A report quotes the lines that the traces point at, and has no dataset.
-        return Grade(float(self.passed), {**details, "test": task.test} if self.cases else details)
+        if self.cases:
+            details["test"] = task.test
+        return Grade(float(self.passed), details, "" if self.passed else self.explain(task, solution))
 
     def explain(self, task: CodeTask, solution: str) -> str:
         sections = [self.reason]
@@ -55,7 +57,7 @@ class Verdict:
 
 
 def exhibits(grade: Grade | None, solution: str) -> list[Exhibit]:
-    """The solution, and what the stored verdict says of it."""
+    """Show the solution, and what the stored verdict says of it."""
     details = grade.details if grade else {}
     parts = details.get("calibration", ""), solution, details.get("test", "")
     checks = [
@@ -70,7 +72,7 @@ def exhibits(grade: Grade | None, solution: str) -> list[Exhibit]:
     return found
 
 
-def read_verdict(outcome: Outcome, token: str, limits: Limits, timeout: float) -> Verdict:
+def read_verdict(outcome: Outcome, token: str, limits: Limits, timeout: float) -> UnitTestResult:
     events = _events(outcome.report, token)
     if not events and not outcome.exceeded:
         raise InfrastructureError(f"The grader failed before it ran the solution.\n\n{outcome.output}")
@@ -81,21 +83,23 @@ def read_verdict(outcome: Outcome, token: str, limits: Limits, timeout: float) -
     if not events or events[-1]["event"] != "end":
         what = limits.describe(outcome.exceeded, timeout) if outcome.exceeded else _describe_exit(outcome.status)
         reason = f"the solution {what} {f'in {started[-1]}' if started else 'before the first test'}"
-        return Verdict("timeout" if outcome.exceeded == "time" else "fail", reason, {**cases, WHOLE: reason}, output)
+        return UnitTestResult(
+            "timeout" if outcome.exceeded == "time" else "fail", reason, {**cases, WHOLE: reason}, output
+        )
     if WHOLE in cases:
-        return Verdict("fail", f"the tests could not run: {_exception(cases[WHOLE])}", cases, output)
+        return UnitTestResult("fail", f"the tests could not run: {_exception(cases[WHOLE])}", cases, output)
     if cases:
         case, trace = next(iter(cases.items()))
         failed = len({name.partition(" ")[0] for name in cases})  # Subtests count as their test.
         tally = f"{failed} of {count(len(started), 'test')} failed; " if started else ""
-        return Verdict("fail", f"{tally}{case}: {_exception(trace)}", cases, output)
+        return UnitTestResult("fail", f"{tally}{case}: {_exception(trace)}", cases, output)
     if not started:
-        return Verdict("fail", "no test ran", {WHOLE: "no test ran"}, output)
-    return Verdict("pass", "", {}, output)
+        return UnitTestResult("fail", "no test ran", {WHOLE: "no test ran"}, output)
+    return UnitTestResult("pass", "", {}, output)
 
 
 def _events(report: bytes, token: str) -> list[dict[str, Any]]:
-    """The grader's own lines. A solution can write to the same pipe, but is not told the token."""
+    """Read the grader's own lines. A solution can write to the same pipe, but is not told the token."""
     events = []
     for line in report.decode(errors="replace").split("\n"):
         mark, _, data = line.partition(" ")
@@ -103,7 +107,7 @@ def _events(report: bytes, token: str) -> list[dict[str, Any]]:
             try:
                 events.append(json.loads(data))
             except ValueError:
-                return events  # Cut or garbled: what follows cannot be trusted to be complete.
+                return events  # The line is cut or garbled, so what follows may be incomplete.
     return events
 
 
@@ -114,7 +118,7 @@ def _describe_exit(status: int) -> str:
 
 
 def _exception(trace: str) -> str:
-    """The line of a trace that names the exception."""
+    """Find the line of a trace that names the exception."""
     last = trace.rpartition("Traceback (most recent call last):")[2]
     named = _EXCEPTION.search(last)
     unindented = (line for line in last.split("\n") if line[:1].strip())

@@ -2,7 +2,19 @@
 
 from functools import partial
 
-from .benchmark import SAMPLES, CodeAssistBench
+from ..listing import Listing
+from .benchmark import FAMILY, SAMPLES, CodeAssistBench
 from .staging import RELEASES
 
-BENCHMARKS = {name: partial(CodeAssistBench, name) for name in [*RELEASES, SAMPLES]}
+LISTINGS = [
+    Listing(
+        name,
+        partial(CodeAssistBench, name),
+        FAMILY,
+        is_default=name in (FAMILY, SAMPLES),
+        is_samples=name == SAMPLES,
+        suite=f"{__name__}.suite",
+        workspace_fixture="repo_snapshot",
+    )
+    for name in [*RELEASES, SAMPLES]
+]

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from ...core.attempt import STATUSES, Attempt
-from ...core.benchmark import Aggregate
+from ..abilities import Aggregate
 from .judge import INCORRECT, VERDICTS
 from .user import SATISFIED
 
@@ -30,7 +30,7 @@ def aggregate(tasks: Tasks) -> Aggregate:
 
 
 def _shares(tasks: Tasks) -> dict[str, float]:
-    """An agent that gave no answer is incorrect, meets no condition and satisfies nobody."""
+    """Work out the share of each outcome. A missing answer is incorrect, meets no condition and satisfies nobody."""
     conversed = any(_detail(attempt, "status") for task in tasks for attempt in task)
 
     def judged(verdict: str) -> Measure:
@@ -85,7 +85,8 @@ def _detail(attempt: Attempt, name: str) -> Any:
 
 
 def _silent(attempt: Attempt) -> bool:
-    return attempt.status == "failed" and not attempt.answered
+    """Say whether the attempt failed with nothing for the judge to rate."""
+    return attempt.status == "failed" and (not attempt.answered or bool(attempt.grade and not attempt.grade.details))
 
 
 def _facet(task: Sequence[Attempt], name: str) -> list[str]:

@@ -1,45 +1,59 @@
-"""CodeAssistBench behind the ``Benchmark`` protocol."""
+"""CodeAssistBench as a ``Benchmark``."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Aggregate, Benchmark, Context, Options, Provenance
+from ...core.attempt import Answer, Attempt, Grade
+from ...core.benchmark import Benchmark
 from ...core.errors import InfrastructureError, InputError
 from ...core.exhibits import Exhibit
 from ...core.finding import Finding
 from ...core.task import Problem
+from ...core.workspace import Workspace
 from ...host.cache import Progress
 from ...host.text import count
+from ...models.meter import Meter
 from ...models.model import DEFAULT_TIMEOUT
 from ...sandbox.docker.images import engine_problem
 from ...sandbox.runtime import Runtime
 from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
+from .. import abilities
+from ..abilities import Aggregate, Provenance, StoredAnswer
+from ..answers import file_or_reply
 from ..bundled import sample_repository, samples_folder
+from ..context import current_attempt
+from ..listing import BenchmarkOptions
 from . import aggregation, conversation, exhibits, exploring, exporting, importing, staging, validation
 from .dataset import REPEAT, ChatTask, make_tasks, read_issues
+from .grader import grade_conversation
 from .judge import GRADER_VERSION
 from .roles import Role, Speaker
 
-SAMPLES = "codeassistbench-samples"
+FAMILY, SAMPLES = "codeassistbench", "codeassistbench-samples"
 _SAMPLE_FILE = "issues.json"
 
 
-class CodeAssistBench(Benchmark):
-    family = "codeassistbench"
+class CodeAssistBench(
+    Benchmark,
+    abilities.FetchesData,
+    abilities.HasCaveats,
+    abilities.ChecksMachine,
+    abilities.MakesWorkspaces,
+    abilities.Converses,
+    abilities.CollectsAnswers,
+    abilities.StatesConditions,
+    abilities.ChecksReferences,
+    abilities.Aggregates,
+    abilities.HasOfficialFiles,
+):
     metric = "correct"
     answer_file = "answer.md"
-    suite = f"{__package__}.suite"
-    workspace_fixture = "repo_snapshot"
 
-    def __init__(self, name: str, path: Path | None, options: Options | None = None) -> None:
-        self.name, self.path, self.options = name, path, options or Options()
-        self.samples = name == SAMPLES
-        self.default_variant = name in (self.family, SAMPLES)
-        if self.samples and path:
-            raise InputError(f"{name} is bundled and takes no path. For your own data, use {self.family}:PATH.")
+    def __init__(self, name: str, path: Path | None, options: BenchmarkOptions) -> None:
+        self.name, self.path, self.options = name, path, options
+        self._samples = name == SAMPLES
         self.rounds = self.options.rounds or conversation.ROUNDS
         specs = dict(self.options.models)
         if "judge" in specs:
@@ -48,13 +62,10 @@ class CodeAssistBench(Benchmark):
         self._release = staging.RELEASES.get(name)
         self._tasks: list[ChatTask] | None = None
 
-    def configured(self, options: Options) -> "CodeAssistBench":
-        return CodeAssistBench(self.name, self.path, options)
-
     def role(self, name: str) -> Role:
         return self._roles[name]
 
-    def lacks(self) -> str | None:
+    def missing_model(self) -> str | None:
         if "judge" not in self._roles:
             return "It needs a model to judge the answers. Name one with --agentbench-judge=PROVIDER/MODEL."
         for role in self._roles.values():
@@ -68,10 +79,10 @@ class CodeAssistBench(Benchmark):
         return bool(self._release and self._release.staged.exists())
 
     def available(self) -> bool:
-        return self.samples or (self.path.exists() if self.path else self.staged())
+        return self._samples or (self.path.exists() if self.path else self.staged())
 
     def fetch(self, progress: Progress) -> Path:
-        return staging.stage(self._release, self.path, progress) if self._release else samples_folder(self.family)
+        return staging.stage(self._release, self.path, progress) if self._release else samples_folder(FAMILY)
 
     def tasks(self) -> list[ChatTask]:
         if self._tasks is None:
@@ -96,24 +107,37 @@ class CodeAssistBench(Benchmark):
     def facets(self, task: ChatTask) -> dict[str, list[str]]:
         return {"language": [task.issue.language], **({"issue": ["repeated"]} if REPEAT in task.tags else {})}
 
-    def converse(self, task: ChatTask, turn: Callable[[Problem], Answer], context: Context) -> Answer:
-        return conversation.hold(task, turn, Speaker(self.role("user"), context.meter), self.rounds, context.runtime)
+    def converse(self, task: ChatTask, turn: Callable[[Problem], Answer], meter: Meter, runtime: Runtime) -> Answer:
+        return conversation.hold(task, turn, Speaker(self.role("user"), meter), self.rounds, runtime)
 
-    def conclude(self, task: ChatTask, returned: object, handle: WorkspaceHandle | None) -> Answer:
-        """No file counts: it may be the project's own, or be left from an earlier turn."""
-        return self.read_answer(task, returned, None)
+    def collect_answer(self, task: ChatTask, returned: object, handle: WorkspaceHandle | None) -> Answer:
+        """Take only the reply. A file may be the project's own, or be left from an earlier turn."""
+        return file_or_reply(self, task, returned, None)
 
-    def reference(self, task: ChatTask) -> Answer | None:
-        text = "\n\n".join(f"{comment.author} wrote:\n{comment.body}" for comment in task.issue.thread)
-        return Answer(text, text) if text else None
+    def reference(self, task: ChatTask) -> str | None:
+        return "\n\n".join(f"{comment.author} wrote:\n{comment.body}" for comment in task.issue.thread) or None
 
-    def stored_answers(self, path: Path) -> Mapping[str, Sequence[Answer]]:
-        return importing.read_answers(path, self.tasks())
+    def grade(self, task: ChatTask, solution: str, workspace: Workspace) -> Grade:
+        attempt = current_attempt()
+        assert isinstance(workspace, SandboxedWorkspace)
+        return grade_conversation(
+            task.issue,
+            solution,
+            conversation.Dialogue.of(attempt.answer or Answer()),
+            Speaker(self.role("judge"), attempt.meter),
+            attempt.runtime,
+            repository=workspace if self.options.judge_explores else None,
+            this_run=(self.role("user").identity, self.rounds),
+        )
 
-    def kept_of(self, task: ChatTask) -> dict[str, Any]:
+    def stored_answers(self, path: Path) -> Mapping[str, Sequence[StoredAnswer]]:
+        found = importing.read_answers(path, self.tasks())
+        return {task: list(map(StoredAnswer, answers)) for task, answers in found.items()}
+
+    def answer_details(self, task: ChatTask) -> dict[str, Any]:
         return {"record": {**task.issue.record, "language": task.issue.language}}
 
-    def grading(self, timeout: float | None) -> dict[str, Any]:
+    def conditions(self, timeout: float | None) -> dict[str, Any]:
         return {
             "grader": GRADER_VERSION,
             **{name: role.identity for name, role in sorted(self._roles.items())},
@@ -122,7 +146,7 @@ class CodeAssistBench(Benchmark):
             "timeout": timeout or validation.TIMEOUT,
         }
 
-    def own_seconds(self, timeout: float | None) -> float:
+    def longest_conversation(self, timeout: float | None) -> float:
         each_round = validation.MOST_STEPS * (timeout or validation.TIMEOUT) + 4 * DEFAULT_TIMEOUT
         return (self.rounds + 1) * each_round + exploring.COMMANDS * (exploring.COMMAND_SECONDS + DEFAULT_TIMEOUT)
 
@@ -133,7 +157,7 @@ class CodeAssistBench(Benchmark):
         if not issue.commit:
             return SandboxedWorkspace(runtime.sandbox, _no_commit)
         url = issue.repository
-        if self.samples:
+        if self._samples:
             url = str(sample_repository(url.rpartition("/")[2]))
         return snapshot_workspace(url, issue.commit, {}, runtime)
 
@@ -150,8 +174,11 @@ class CodeAssistBench(Benchmark):
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         return aggregation.aggregate(tasks)
 
-    def export(self, attempts: Sequence[tuple[Attempt, Answer]], folder: Path, provenance: Provenance) -> list[Path]:
-        return exporting.export(attempts, folder / self.name, self.name, provenance.model)
+    def export(
+        self, attempts: Sequence[tuple[Attempt, StoredAnswer]], folder: Path, provenance: Provenance
+    ) -> list[Path]:
+        answers = [(attempt, stored.answer) for attempt, stored in attempts]
+        return exporting.export(answers, folder / self.name, self.name, provenance.model)
 
 
 def _no_commit() -> NoReturn:

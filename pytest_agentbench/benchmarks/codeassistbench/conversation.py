@@ -44,12 +44,12 @@ class Dialogue:
 
     @classmethod
     def of(cls, answer: Answer) -> "Dialogue":
-        stored = answer._details.get("dialogue")
+        stored = answer.details.get("dialogue")
         return cls(**{**stored, "edits": Edits(**stored["edits"])}) if stored else cls()
 
 
 def hold(task: ChatTask, turn: Callable[[Problem], Answer], user: Speaker, limit: int, runtime: Runtime) -> Answer:
-    """The agent's last message, with the conversation that led to it."""
+    """Hold the conversation, and return the agent's last message with all that led to it."""
     issue, messages = task.issue, task.problem.messages
     dialogue = Dialogue(rounds=0, status=UNSATISFIED, user=user.role.identity, limit=limit)
     dialogue.add(USER, issue.question)
@@ -89,7 +89,7 @@ def hold(task: ChatTask, turn: Callable[[Problem], Answer], user: Speaker, limit
 
 
 def _try_edits(issue: Issue, dialogue: Dialogue, message: str, runtime: Runtime) -> tuple[Json | None, str]:
-    """What the user is shown, and what the agent is told.
+    """Try the agent's edits in Docker. Return what the user is shown, and what the agent is told.
 
     The agent gets no log: a build can reach the live issue, and the image's clone has the later commits.
     """

@@ -20,10 +20,10 @@ from .user import SATISFIED
 
 
 def export(attempts: Sequence[tuple[Attempt, Answer]], folder: Path, name: str, model: str) -> list[Path]:
-    """Two files for each number of attempt, since the original's hold one row per issue."""
+    """Write two files for each number of attempt, since the original's files hold one row per issue."""
     files: dict[Path, list[Json]] = defaultdict(list)
     for attempt, answer in attempts:
-        if "record" not in answer._details:  # A test that never asked the agent.
+        if "record" not in answer.details:  # The test never asked the agent.
             continue
         stem = f"{name}_{re.sub(r'[^A-Za-z0-9.-]+', '-', model)[:80]}_run{attempt.slot.number:02}"
         generation = _generation(attempt, answer, model)
@@ -35,7 +35,7 @@ def export(attempts: Sequence[tuple[Attempt, Answer]], folder: Path, name: str, 
 
 
 def _generation(attempt: Attempt, answer: Answer, model: str) -> Json:
-    record, dialogue = answer._details["record"], Dialogue.of(answer)
+    record, dialogue = answer.details["record"], Dialogue.of(answer)
     issue = read_issue(Record(record, f"the stored answer to {attempt.slot.task}"))
     usage = {MAINTAINER: asdict(attempt.usage) if attempt.usage else None, USER: dialogue.usage}
     return {

@@ -21,7 +21,7 @@ _FAILED_CALL = re.compile(r"Error: Failed to get proper|ERROR_INPUT_TOO_LONG|Bas
 
 
 def read_answers(path: Path, tasks: Sequence[ChatTask]) -> dict[str, list[Answer]]:
-    """Rows that ended in an error, or that belong to none of these tasks, are passed over."""
+    """Read the answers by task id, passing over rows that ended in an error or belong to none of these tasks."""
     files = next(filter(None, (sorted(path.rglob(name)) for name in _FILES)), []) if path.is_dir() else [path]
     titled: dict[str, list[ChatTask]] = defaultdict(list)
     for task in tasks:
@@ -39,7 +39,10 @@ def read_answers(path: Path, tasks: Sequence[ChatTask]) -> dict[str, list[Answer
 
 
 def _owners(row: Record, titled: Sequence[ChatTask]) -> list[ChatTask]:
-    """``issue_id`` is only a number, and ``original_metadata`` may be that of another project's issue with it."""
+    """Find the tasks that a row may belong to.
+
+    Its ``issue_id`` is only a number, and its ``original_metadata`` may be that of another project's issue.
+    """
     project, number = project_of(row.optional_text("repository") or "").lower(), str(row.fields["issue_id"])
     same = [
         task

@@ -2,6 +2,18 @@
 
 from functools import partial
 
-from .benchmark import SUBSETS, DistDebug
+from ..listing import Listing
+from .benchmark import FAMILY, SUBSETS, DistDebug
 
-BENCHMARKS = {name: partial(DistDebug, name) for name in SUBSETS}
+LISTINGS = [
+    Listing(
+        name,
+        partial(DistDebug, name),
+        FAMILY,
+        is_default=subset != "lite",
+        is_samples=subset == "samples",
+        suite=f"{__name__}.suite",
+        workspace_fixture="repo_snapshot",
+    )
+    for name, subset in SUBSETS.items()
+]

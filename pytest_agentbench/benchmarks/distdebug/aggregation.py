@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import mean
 
 from ...core.attempt import FLAGGED, Attempt
-from ...core.benchmark import Aggregate
 from ...core.statistics import bootstrap_interval, wilson_interval
 from ...host.text import count
+from ..abilities import Aggregate
 from .metrics import HEADLINE, METRICS, SUMMARISED
 
 #: The paper takes this many valid diagnoses of each incident.
@@ -19,20 +19,20 @@ Scores = Mapping[str, float | None]
 
 
 def means(rows: Iterable[Scores], keys: Sequence[str]) -> dict[str, float]:
-    """Each key's mean over the rows that have a value for it."""
+    """Take each key's mean over the rows that have a value for it."""
     table = list(rows)
     columns = {key: [value for row in table if (value := row.get(key)) is not None] for key in keys}
     return {key: mean(values) for key, values in columns.items() if values}
 
 
 def interval(by_incident: Mapping[str, float]) -> tuple[float, float] | None:
-    """The order and the seed are the paper's, so that its bounds come out to the last digit."""
+    """Bootstrap the mean. The order and the seed are the paper's, so that its bounds come out to the last digit."""
     values = [value for _, value in sorted(by_incident.items())]
     return bootstrap_interval(values, seed=_SEED) if len(values) > 1 else None
 
 
 def shown_interval(by_incident: Mapping[str, float]) -> tuple[float, float] | None:
-    """The paper's interval, widened where the scores are too few or too alike for a bootstrap.
+    """Widen the paper's interval where the scores are too few or too alike for a bootstrap.
 
     A bootstrap draws only scores that were seen, so equal ones give it no width. But some share of incidents may be
     unlike any in the sample, and Wilson's interval for an event that never occurred bounds that share. The result

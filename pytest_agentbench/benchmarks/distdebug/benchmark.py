@@ -1,27 +1,36 @@
-"""DistDebug-Bench behind the ``Benchmark`` protocol."""
+"""DistDebug-Bench as a ``Benchmark``."""
 
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Aggregate, Benchmark, Options, Provenance, Rules
+from ...core.attempt import Answer, Attempt, Grade, Leak, Trajectory
+from ...core.benchmark import Benchmark
 from ...core.errors import InputError
 from ...core.exhibits import Exhibit, Leaderboard
 from ...core.finding import Finding
+from ...core.rules import Rules
+from ...core.workspace import Workspace
 from ...host.cache import Progress
 from ...host.text import count
 from ...sandbox.runtime import Runtime
 from ...sandbox.snapshots import snapshot_workspace
-from ...sandbox.workspace import SandboxedWorkspace
+from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
+from .. import abilities
+from ..abilities import Aggregate, Provenance, StoredAnswer
+from ..answers import with_answer_file
 from ..bundled import sample_repository, samples_folder
+from ..context import current_attempt
+from ..listing import BenchmarkOptions
 from . import aggregation, diagnosis, evidence, leaderboard, metrics, prompts, published, results_folder, staging
 from .dataset import Dataset, read_dataset
+from .grader import grade_diagnosis
 from .incident import DiagnosisTask, Incident, make_task
 from .leakage import find_leaks
 from .scorers import Reconstruction, scorer
 
+FAMILY = "distdebug"
 SUBSETS = {"distdebug": "all", "distdebug-lite": "lite", "distdebug-samples": "samples"}
 _SIZES = {"all": 120, "lite": 34}
 _INCOMPARABLE = "so its score is not comparable with the leaderboard."
@@ -29,37 +38,44 @@ _INCOMPARABLE = "so its score is not comparable with the leaderboard."
 _OFFICIAL = Rules(attempts=aggregation.ATTEMPTS, retries=9, longest_command=60, cost_limit=3)
 
 
-class DistDebug(Benchmark):
-    family = "distdebug"
+class DistDebug(
+    Benchmark,
+    abilities.FetchesData,
+    abilities.HasCaveats,
+    abilities.ChecksMachine,
+    abilities.HasRules,
+    abilities.MakesWorkspaces,
+    abilities.CollectsAnswers,
+    abilities.DetectsLeaks,
+    abilities.StatesConditions,
+    abilities.ChecksReferences,
+    abilities.Aggregates,
+    abilities.HasLeaderboard,
+    abilities.HasOfficialFiles,
+):
     metric = metrics.HEADLINE
+    passing_score = 0.5
     answer_file = diagnosis.FILE
-    suite = f"{__package__}.suite"
-    workspace_fixture = "repo_snapshot"
 
-    def __init__(self, name: str, path: Path | None, rules: Rules | None = None) -> None:
+    def __init__(self, name: str, path: Path | None, options: BenchmarkOptions | None = None) -> None:
         self.name, self.path, self.subset = name, path, SUBSETS[name]
-        self.rules = rules or Rules()
-        self.default_variant = self.subset != "lite"
-        self.samples = self.subset == "samples"
-        if self.samples and path:
-            raise InputError(f"{name} is bundled and takes no path. For your own data, use distdebug:PATH.")
+        self.rules = _OFFICIAL if options and options.official else Rules()
+        self._samples = self.subset == "samples"
         self._dataset: Dataset | None = None
         self._tasks: list[DiagnosisTask] | None = None
 
-    def configured(self, options: Options) -> "DistDebug":
-        return self.official() if options.official else self
-
     def official(self) -> "DistDebug":
-        return DistDebug(self.name, self.path, _OFFICIAL)
+        """Return the same benchmark under the leaderboard's protocol."""
+        return DistDebug(self.name, self.path, BenchmarkOptions(official=True))
 
     def staged(self) -> bool:
-        return not self.samples and staging.staged_path().exists()
+        return not self._samples and staging.staged_path().exists()
 
     def available(self) -> bool:
-        return self.samples or (self.path.exists() if self.path else self.staged())
+        return self._samples or (self.path.exists() if self.path else self.staged())
 
     def fetch(self, progress: Progress) -> Path:
-        return samples_folder(self.family) if self.samples else staging.stage(self.path, progress)
+        return samples_folder(FAMILY) if self._samples else staging.stage(self.path, progress)
 
     def incidents(self, progress: Progress = lambda line: None) -> list[Incident]:
         incidents = [each for each in self._data(progress).incidents if each.lite or self.subset != "lite"]
@@ -78,7 +94,7 @@ class DistDebug(Benchmark):
         return self._tasks
 
     def caveats(self) -> list[str]:
-        if self.samples:
+        if self._samples:
             return []
         names, expected = [incident.name for incident in self.incidents()], _SIZES[self.subset]
         caveats = []
@@ -101,24 +117,32 @@ class DistDebug(Benchmark):
         system = task.incident.system
         return {"system": [system.key], "language": [system.language] if system.language else []}
 
-    def reference(self, task: DiagnosisTask) -> Answer:
-        return diagnosis.of_labels(task.incident.gold)
+    def reference(self, task: DiagnosisTask) -> str:
+        return diagnosis.of_labels(task.incident.gold).solution
 
-    def read_answer(self, task: DiagnosisTask, returned: object, left: str | None) -> Answer:
-        return diagnosis.read_answer(returned, left)
+    def reference_fault(self, task: DiagnosisTask, runtime: Runtime) -> None:
+        """Scoring runs no code, so the labels are right on every machine."""
 
-    def stored_answers(self, path: Path) -> Mapping[str, Sequence[Answer]]:
+    def grade(self, task: DiagnosisTask, solution: str, workspace: Workspace) -> Grade:
+        # The lines are quoted only if the agent needed the snapshot, so that a replay clones nothing.
+        handle = current_attempt().handle
+        return grade_diagnosis(task.incident.gold, solution, handle.project if handle else None)
+
+    def collect_answer(self, task: DiagnosisTask, returned: object, handle: WorkspaceHandle | None) -> Answer:
+        return with_answer_file(diagnosis.read_answer, self.answer_file, returned, handle)
+
+    def stored_answers(self, path: Path) -> Mapping[str, Sequence[StoredAnswer]]:
         return results_folder.read_answers(path, [task.id for task in self.tasks()])
 
-    def leaks(self, task: DiagnosisTask, trajectory: dict[str, Any]) -> list[dict[str, str]]:
+    def leaks(self, task: DiagnosisTask, trajectory: Trajectory) -> list[Leak]:
         return find_leaks(trajectory, task.id, task.incident)
 
-    def grading(self, timeout: float | None) -> dict[str, Any]:
+    def conditions(self, timeout: float | None) -> dict[str, Any]:
         return {"grader": metrics.GRADER_VERSION, "scorer": scorer().name}
 
     def workspace(self, task: DiagnosisTask, runtime: Runtime) -> SandboxedWorkspace:
         incident = task.incident
-        url = str(sample_repository(incident.system.key)) if self.samples else incident.system.url
+        url = str(sample_repository(incident.system.key)) if self._samples else incident.system.url
         files = {f"{prompts.ATTACHMENTS}/{file.name}": file for file in incident.attachments}
         return snapshot_workspace(url, incident.revision, {prompts.VALIDATOR: scorer().validator, **files}, runtime)
 
@@ -135,15 +159,17 @@ class DistDebug(Benchmark):
     def exhibits(self, attempt: Attempt, answer: Answer) -> list[Exhibit]:
         return evidence.exhibits(attempt.grade, answer.solution)
 
-    def leaderboard(self, figures: Mapping[str, Any]) -> Leaderboard | None:
-        whole = sum(bool(task["scores"]) for task in figures["tasks"].values()) == _SIZES["all"]
-        same_data = not any(caveat.endswith(_INCOMPARABLE) for caveat in figures["caveats"])
+    def leaderboard(self, scored_tasks: int, caveats: Sequence[str]) -> Leaderboard | None:
+        whole = scored_tasks == _SIZES["all"]
+        same_data = not any(caveat.endswith(_INCOMPARABLE) for caveat in caveats)
         return published.LEADERBOARD if self.subset == "all" and whole and same_data else None
 
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         return aggregation.aggregate(tasks)
 
-    def export(self, attempts: Sequence[tuple[Attempt, Answer]], folder: Path, provenance: Provenance) -> list[Path]:
+    def export(
+        self, attempts: Sequence[tuple[Attempt, StoredAnswer]], folder: Path, provenance: Provenance
+    ) -> list[Path]:
         return [leaderboard.export(attempts, folder / self.name)]
 
     def _data(self, progress: Progress = lambda line: None) -> Dataset:

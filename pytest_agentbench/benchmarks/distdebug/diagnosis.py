@@ -19,7 +19,7 @@ _SHOWN_FAULTS = 10
 
 
 def read_answer(returned: object, left: str | None) -> Answer:
-    """A returned dict comes first, then the file, then the reply."""
+    """Take the diagnosis from a returned dict, or else from the file, or else from the reply."""
     reply = returned if isinstance(returned, str) else ""
     if isinstance(returned, Mapping):
         try:
@@ -40,7 +40,10 @@ def read_answer(returned: object, left: str | None) -> Answer:
 
 
 def checked(text: str, reply: str, *, verbatim: bool = False) -> Answer:
-    """Mentions are scored on the stored text. So unless it is stored already, write it as the official runner does."""
+    """Validate a diagnosis, and write it as the official runner does, unless it is to stay ``verbatim``.
+
+    The form matters, because mentions are scored on the stored text.
+    """
     try:
         diagnosis = json.loads(text)
         faults = scorer().faults(diagnosis)
@@ -58,7 +61,7 @@ def of_labels(gold: Sequence[Block]) -> Answer:
 
 
 def doubts(predicted: Sequence[Block], description: str) -> list[str]:
-    """What the reconstruction accepts without knowing that the official validator does."""
+    """List what the reconstruction accepts without knowing that the official validator does."""
     found = {
         "no blocks": not predicted,
         "an empty description": not description.strip(),
@@ -70,7 +73,7 @@ def doubts(predicted: Sequence[Block], description: str) -> list[str]:
 
 
 def _objects_in(reply: str) -> Iterator[str]:
-    """Those that claim to be a diagnosis, last first."""
+    """Yield the JSON objects in a reply that claim to be a diagnosis, the last one first."""
     reply, decoder = reply[-_LAST_CHARACTERS:], json.JSONDecoder()
     starts = [match.start() for match in _OBJECT_START.finditer(reply)]
     for start in reversed(starts[:1] + starts[1:][-_LAST_OBJECTS:]):

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...core.attempt import Answer, Attempt
+from ...core.attempt import Attempt
 from ...core.errors import InputError
 from ...host.files import write_json, write_text
 from ...host.run_folder import holds_run
+from ..abilities import StoredAnswer
 from . import diagnosis, results_folder
 from .aggregation import ATTEMPTS, means
 from .incident import Incident
@@ -19,7 +20,7 @@ _EFFORT = ["api_calls", "total_tokens", "cost"]
 
 
 def official_summary(results: Path, incidents: Sequence[Incident], subset: str) -> dict[str, Any]:
-    """Scores each incident's first valid diagnoses afresh, and writes nothing."""
+    """Score each incident's first valid diagnoses afresh, without writing anything."""
     selected = {incident.name: _selected(results, incident) for incident in incidents}
     per_bug = {name: means(rows, SUMMARISED + _EFFORT) for name, rows in selected.items() if rows}
     return {
@@ -32,18 +33,19 @@ def official_summary(results: Path, incidents: Sequence[Incident], subset: str) 
     }
 
 
-def export(attempts: Sequence[tuple[Attempt, Answer]], folder: Path) -> Path:
-    """Only the files that the official tools know."""
+def export(attempts: Sequence[tuple[Attempt, StoredAnswer]], folder: Path) -> Path:
+    """Write the files that the official tools know, and no others."""
     if holds_run(folder.parent):
         raise InputError(f"{folder} is part of a stored run. Choose another --output.")
-    for attempt, answer in attempts:
+    for attempt, stored in attempts:
+        answer = stored.answer
         slot = folder / attempt.slot.task / f"run-{attempt.slot.number:02}"
         for name in (diagnosis.FILE, results_folder.TRAJECTORY):
             (slot / name).unlink(missing_ok=True)
         write_json(slot / results_folder.STATS, results_folder.session_stats(attempt))
         if answer.solution and not answer.failure:
             write_text(slot / diagnosis.FILE, answer.solution)
-        if trajectory := answer._trajectory():
+        if trajectory := stored.read_trajectory():
             write_json(slot / results_folder.TRAJECTORY, trajectory)
     return folder
 

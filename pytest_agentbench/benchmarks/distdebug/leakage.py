@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ...core.attempt import Leak
 from .incident import Incident
 from .traces import PROMPT, TOOL_OUTPUT, scoped_texts
 
@@ -34,7 +35,7 @@ class _Rule:
     exempt: Callable[[re.Match[str]], bool] = lambda match: False
 
 
-def find_leaks(trajectory: dict[str, Any], name: str, incident: Incident | None = None) -> list[dict[str, str]]:
+def find_leaks(trajectory: dict[str, Any], name: str, incident: Incident | None = None) -> list[Leak]:
     """Without the incident, as when the official tool packages a submission, only its name is known."""
     texts = list(scoped_texts(trajectory))
     told = "\n".join([*(text for scope, text in texts if scope == PROMPT), incident.report if incident else ""])
@@ -49,7 +50,7 @@ def find_leaks(trajectory: dict[str, Any], name: str, incident: Incident | None 
                         first_at.setdefault(match.start(), (rule.name, match))
         for start, (rule_name, match) in sorted(first_at.items()):
             snippet = text[max(0, start - _CONTEXT) : match.end() + _CONTEXT].replace("\n", "\\n")
-            leaks.append({"scope": scope, "rule": rule_name, "match": match[0], "snippet": snippet})
+            leaks.append(Leak(scope=scope, rule=rule_name, match=match[0], snippet=snippet))
     return leaks[:_MOST]
 
 

@@ -1,6 +1,5 @@
 """The official results folder, ``<incident>/run-NN/``. A stored run's ``distdebug`` folder is one too."""
 
-import dataclasses
 import os
 import re
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from ...core.attempt import Answer, Attempt
 from ...core.errors import InputError
 from ...core.usage import Usage
 from ...host.user_files import read_record, read_text
+from ..abilities import StoredAnswer
 from . import diagnosis, logs
 
 TRAJECTORY, STATS = "trajectory.json", "session_stats.json"
@@ -52,7 +52,7 @@ def read_stats(slot: Path) -> dict[str, Any]:
 
 
 def session_stats(attempt: Attempt) -> dict[str, Any]:
-    """In the official order."""
+    """Describe an attempt as the official runner does, with the keys in its order."""
     usage = attempt.usage or Usage()
     counts = {
         "api_calls": usage.calls,
@@ -70,18 +70,18 @@ def session_stats(attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def read_answers(results: Path, names: Iterable[str]) -> dict[str, list[Answer]]:
-    """Valid diagnoses come first, as in the official selection. Tries that gave none follow, as failures."""
+def read_answers(results: Path, names: Iterable[str]) -> dict[str, list[StoredAnswer]]:
+    """Read each incident's answers. Valid ones come first, as in the official selection, and failures follow."""
     if not results.is_dir():
         raise InputError(f"{results} is not a folder. Name the one that holds <incident>/run-NN/, unpacked.")
     answers = {}
     for name in names:
         found = [answer for slot in slots(results, name) if (answer := _answer(slot))]
-        answers[name] = sorted(found, key=lambda answer: bool(answer.failure))
+        answers[name] = sorted(found, key=lambda stored: bool(stored.answer.failure))
     return answers
 
 
-def _answer(slot: Path) -> Answer | None:
+def _answer(slot: Path) -> StoredAnswer | None:
     answer = read_diagnosis(slot)
     if answer is None:
         ours = slot / "attempt.json"
@@ -89,7 +89,7 @@ def _answer(slot: Path) -> Answer | None:
             return None  # It was interrupted, or the fault was not the agent's.
         reason = read_stats(slot).get("failed_reason") or ""
         answer = Answer(failure=f"the replayed attempt left no {diagnosis.FILE}\n\n{reason}".strip())
-    return dataclasses.replace(answer, _trajectory=partial(read_trajectory, slot))
+    return StoredAnswer(answer, partial(read_trajectory, slot))
 
 
 def _lenient_text(path: Path) -> str:

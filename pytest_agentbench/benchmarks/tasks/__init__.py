@@ -2,6 +2,18 @@
 
 from functools import partial
 
-from .benchmark import Tasks
+from ..listing import Listing
+from .benchmark import FAMILY, SAMPLES, Tasks
 
-BENCHMARKS = {name: partial(Tasks, name) for name in ("tasks", "tasks-samples")}
+LISTINGS = [
+    Listing(
+        name,
+        partial(Tasks, name),
+        FAMILY,
+        is_default=name == SAMPLES,
+        is_samples=name == SAMPLES,
+        suite=f"{__name__}.suite",
+        workspace_fixture="repo_snapshot",
+    )
+    for name in (FAMILY, SAMPLES)
+]

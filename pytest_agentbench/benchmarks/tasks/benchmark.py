@@ -1,48 +1,61 @@
-"""A folder of tasks behind the ``Benchmark`` protocol."""
+"""A folder of tasks as a ``Benchmark``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...core.attempt import Answer, Attempt
-from ...core.benchmark import Aggregate, Benchmark, Context
+from ...core.attempt import Answer, Attempt, Grade
+from ...core.benchmark import Benchmark
 from ...core.errors import InfrastructureError, InputError
 from ...core.exhibits import Exhibit, Text
-from ...core.task import Problem
+from ...core.workspace import Workspace
 from ...host.cache import Progress
 from ...host.text import count, shorten
 from ...sandbox.runtime import Runtime
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
+from .. import abilities
+from ..abilities import Aggregate
+from ..answers import file_or_reply
 from ..bundled import samples_folder
+from ..listing import BenchmarkOptions
 from . import answers, grader
 from .checkout import Checkout, Refused, TaskWorkspace
 from .folder import PROMPT, read_tasks
 from .settings import LONGEST_TIMEOUT
 from .task import UNWRITTEN, PatchTask
 
+FAMILY, SAMPLES = "tasks", "tasks-samples"
+
 _PASSES_UNTOUCHED = "its hidden tests pass without a fix"
 
 
-class Tasks(Benchmark):
-    family = "tasks"
+class Tasks(
+    Benchmark,
+    abilities.FetchesData,
+    abilities.HasCaveats,
+    abilities.HasDrafts,
+    abilities.MakesWorkspaces,
+    abilities.CollectsAnswers,
+    abilities.StatesConditions,
+    abilities.ChecksReferences,
+    abilities.Aggregates,
+):
     metric = "pass_rate"
     answer_file = answers.FILE
-    suite = f"{__package__}.suite"
-    workspace_fixture = "repo_snapshot"
 
-    def __init__(self, name: str, path: Path | None) -> None:
+    def __init__(self, name: str, path: Path | None, options: BenchmarkOptions) -> None:
         self.name, self.path = name, path
-        self.samples = self.default_variant = name != self.family
-        if self.samples and path:
-            raise InputError(f"{name} is bundled and takes no path. For your own tasks, use tasks:DIR.")
         self._tasks: list[PatchTask] | None = None
 
+    def staged(self) -> bool:
+        return False
+
     def available(self) -> bool:
-        return self.samples or bool(self.path and self.path.exists())
+        return self.name == SAMPLES or bool(self.path and self.path.exists())
 
     def fetch(self, progress: Progress) -> Path:
-        if self.samples:
-            return samples_folder(self.family)
+        if self.name == SAMPLES:
+            return samples_folder(FAMILY)
         if self.path is None:
             raise InputError("tasks needs a folder of your own, as in --agentbench=tasks:DIR. Or try tasks-samples.")
         return self.path
@@ -55,29 +68,32 @@ class Tasks(Benchmark):
         drafts = [task.id for task in self.tasks() if UNWRITTEN in task.prompt]
         return _remark(drafts, f"{PROMPT} is still to be written, so no agent can try")
 
-    def converse(self, task: PatchTask, turn: Callable[[Problem], Answer], context: Context) -> Answer:
+    def check_ready(self, task: PatchTask) -> None:
         if UNWRITTEN in task.prompt:
             raise InfrastructureError(
                 f"The task {task.id} is a draft, so the agent was not called. Write its {PROMPT}."
             )
-        return turn(task.problem)
 
-    def conclude(self, task: PatchTask, returned: object, handle: WorkspaceHandle | None) -> Answer:
+    def collect_answer(self, task: PatchTask, returned: object, handle: WorkspaceHandle | None) -> Answer:
         try:
             patch = answers.take_diff(Checkout(handle)) if handle else ""
         except Refused as refusal:
             return Answer(_text(returned), failure=f"the changes were refused: {refusal}")
         except OSError as error:
             raise InfrastructureError(f"Cannot take the diff: {error}. Check the free disk space.") from None
-        return Answer(_text(returned), patch) if patch else super().conclude(task, returned, handle)
+        return Answer(_text(returned), patch) if patch else file_or_reply(self, task, returned, handle)
 
     def extract(self, task: PatchTask, reply: str) -> str:
         return answers.diff_in(reply)
 
-    def reference(self, task: PatchTask) -> Answer:
-        return Answer(solution=task.reference)
+    def reference(self, task: PatchTask) -> str:
+        return task.reference
 
-    def grading(self, timeout: float | None) -> dict[str, Any]:
+    def grade(self, task: PatchTask, solution: str, workspace: Workspace) -> Grade:
+        assert isinstance(workspace, TaskWorkspace)
+        return grader.run_hidden_tests(task, solution, workspace).as_grade()
+
+    def conditions(self, timeout: float | None) -> dict[str, Any]:
         # Each task's own limit is part of its hash. Here it would make a new task a change of grader.
         return {"grader": grader.GRADER_VERSION, "timeout": timeout or LONGEST_TIMEOUT, "own_timeouts": not timeout}
 
@@ -92,7 +108,7 @@ class Tasks(Benchmark):
 
     def reference_fault(self, task: PatchTask, runtime: Runtime) -> str | None:
         verdict = grader.with_reference(task, runtime)
-        return verdict.reason and verdict.explain()
+        return verdict.explain() if verdict.reason else None
 
     def exhibits(self, attempt: Attempt, answer: Answer) -> list[Exhibit]:
         details = attempt.grade.details if attempt.grade else {}

@@ -56,7 +56,7 @@ class Checkout:
         return index_of(self.origin / ".git" / "objects", commit, self.origin)
 
     def run(self, command: str, timeout: float) -> tuple[str | None, str]:
-        """How it went wrong, if it did, and its output."""
+        """Run a command. Return how it went wrong, if it did, and its output."""
         outcome = self._run(command, timeout)
         if outcome.exceeded:
             return self._handle.prepare().limits.describe(outcome.exceeded, timeout), outcome.output
@@ -92,15 +92,8 @@ class Checkout:
             raise Refused(f"{reply['path']!r}: {reply['strerror']}")
         return reply["result"]
 
-    def close(self) -> None:
-        self._handle.close()
-
     def _run(self, command: str, timeout: float, stdin: bytes = b"") -> Outcome:
         return self._handle.use(lambda box: box.run(command, timeout=timeout, cwd=".", env={}, stdin=stdin))
-
-
-def fresh_checkout(task: PatchTask, runtime: Runtime) -> Checkout:
-    return Checkout(TaskWorkspace(task, runtime)._handle)
 
 
 def _sandbox(task: PatchTask, runtime: Runtime) -> Sandbox:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from ...benchmarks import reader_of
+from ...benchmarks.abilities import HasLeaderboard, ability
+from ...benchmarks.catalogue import reader_of
 from ...core.exhibits import Standing
 from ...core.statistics import wilson_interval
 from ...core.usage import AGENT, dollars
@@ -102,7 +103,9 @@ def _breakdowns(
 
 
 def _leaderboard(name: str, figures: dict[str, Any]) -> list[Chart]:
-    published = reader_of(name).leaderboard(figures)
+    source = ability(reader_of(name), HasLeaderboard)
+    scored = sum(bool(task["scores"]) for task in figures["tasks"].values())
+    published = source.leaderboard(scored, figures["caveats"]) if source else None
     if published is None:
         return []
     ours = [Standing("This run", figures["score"], figures["interval"])]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from ...benchmarks import reader_of
+from ...benchmarks.catalogue import reader_of
 from ...core.attempt import Attempt, Slot
 from ...core.exhibits import Check, Checklist, Excerpt, Text
 from ...host.text import printable

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 
 from pytest_agentbench import load_benchmark
+from pytest_agentbench.agents.choice import ChosenModel
+from pytest_agentbench.benchmarks.catalogue import listing_of
 from pytest_agentbench.benchmarks.codeassistbench.conversation import Dialogue
 from pytest_agentbench.benchmarks.codeassistbench.exporting import export
+from pytest_agentbench.benchmarks.listing import BenchmarkOptions
 from pytest_agentbench.core.attempt import Slot
-from pytest_agentbench.core.benchmark import Options
 from pytest_agentbench.core.exhibits import Checklist, Conversation
 from pytest_agentbench.results.store import StoredRun
 
@@ -105,8 +107,9 @@ def test_without_a_judge_the_samples_are_left_out_and_naming_them_is_a_mistake(p
 
 def test_a_missing_key_is_a_lack(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://models.example.invalid")
-    benchmark = load_benchmark(SAMPLES).configured(Options(models={"judge": "anthropic/a", "user": "openai/b"}))
-    assert "Its user cannot be called: openai/b needs a key" in benchmark.lacks()
+    models = {"judge": ChosenModel("anthropic/a", "judge"), "user": ChosenModel("openai/b", "user")}
+    benchmark = listing_of(SAMPLES).create(None, BenchmarkOptions(models=models))
+    assert "Its user cannot be called: openai/b needs a key" in benchmark.missing_model()
 
 
 def test_a_bad_judge_or_a_spent_budget_loses_no_conversation(project, server):

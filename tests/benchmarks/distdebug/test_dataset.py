@@ -189,7 +189,7 @@ def test_the_real_incidents(real_data, empty_cache):
     assert "18 incidents, not the official 120" in benchmark.caveats()[0]
     scores = {}
     for name, task in tasks.items():
-        text = benchmark.reference(task).solution
+        text = benchmark.reference(task)
         scores[name] = Reconstruction().score(task.incident.gold, json.loads(text), text)
         assert benchmark.leaks(task, {"messages": [{"role": "assistant", "content": text}]}) == []
     assert {row["block_coverage"] for row in scores.values()} == {1}

@@ -1,17 +1,19 @@
 """From what an agent gives to a verdict."""
 
-import dataclasses
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_agentbench import assert_diagnosis
+from pytest_agentbench.benchmarks.context import in_progress
 from pytest_agentbench.benchmarks.distdebug import validator
 from pytest_agentbench.benchmarks.distdebug.diagnosis import read_answer
+from pytest_agentbench.benchmarks.distdebug.grader import grade_diagnosis
 from pytest_agentbench.benchmarks.distdebug.incident import make_task
 from pytest_agentbench.benchmarks.distdebug.scorers import Reconstruction
 
@@ -44,13 +46,14 @@ INVALID = [
 
 def graded(value, **thresholds):
     """The grade that was recorded, and the failure's text if there was one."""
-    grades = []
-    answer = dataclasses.replace(read_answer(value, None), _on_grade=grades.append)
+    answer = read_answer(value, None)
+    grade = grade_diagnosis(TASK.incident.gold, answer.solution, None)
     try:
-        assert_diagnosis(answer, TASK, **thresholds)
+        with in_progress(SimpleNamespace(grade=lambda task, answer: grade)):
+            assert_diagnosis(answer, TASK, **thresholds)
     except AssertionError as error:
-        return grades[0], str(error)
-    return grades[0], None
+        return grade, str(error)
+    return grade, None
 
 
 @pytest.mark.parametrize(("value", "doubts"), VALID.values(), ids=VALID)

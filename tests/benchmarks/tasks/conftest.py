@@ -25,6 +25,6 @@ def answer_after(runtime):
         with closing(workspace._handle) as handle:
             result = workspace.run(f"set -e\n{script}")
             assert result.exit_code == 0, result.output
-            return load_benchmark("tasks").conclude(task, returned, handle)
+            return load_benchmark("tasks").collect_answer(task, returned, handle)
 
     return work

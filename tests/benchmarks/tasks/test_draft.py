@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from pytest_agentbench.benchmarks.tasks.checkout import TaskWorkspace
-from pytest_agentbench.benchmarks.tasks.grader import grade
+from pytest_agentbench.benchmarks.tasks.grader import grade_patch
 from pytest_agentbench.cli import main
 
 from .support import BUGGY, CHECK, COMMAND, FIX, commit, read_task
@@ -31,8 +31,8 @@ def test_a_draft_is_sound_and_keeps_the_fix_from_the_agent(tmp_path, fix, runtim
     task = read_task(output)
     assert (task.command, list(task.hidden)) == (COMMAND, ["tests/test_calc.py"])
     assert task.reference.endswith(FIX)
-    assert "5 != 6" in grade(task, "", runtime).output
-    assert grade(task, task.reference, runtime).reason is None
+    assert "5 != 6" in grade_patch(task, "", runtime).output
+    assert grade_patch(task, task.reference, runtime).reason is None
 
     workspace = TaskWorkspace(task, runtime)
     with closing(workspace._handle):

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from pytest_agentbench import load_benchmark
-from pytest_agentbench.benchmarks.tasks.grader import grade
+from pytest_agentbench.benchmarks.tasks.grader import grade_patch
 from pytest_agentbench.benchmarks.tasks.task import UNWRITTEN
-from pytest_agentbench.core.attempt import Answer, Attempt
+from pytest_agentbench.core.attempt import Answer
+from pytest_agentbench.results.formats import attempt_from_json
 from tests.engine import IMAGE
 from tests.support import counts
 
@@ -34,8 +35,8 @@ def statuses(project, results="out"):
 
 @pytest.mark.parametrize("task", load_benchmark("tasks-samples").tasks(), ids=lambda task: task.id)
 def test_a_sample_needs_its_fix(task, runtime):
-    assert "FAILED" in grade(task, "", runtime).output
-    assert grade(task, task.reference, runtime).reason is None
+    assert "FAILED" in grade_patch(task, "", runtime).output
+    assert grade_patch(task, task.reference, runtime).reason is None
 
 
 def test_oracle_and_null_tell_which_tasks_are_sound(project, own):
@@ -66,7 +67,7 @@ def test_an_agent_is_paid_only_for_tasks_that_can_be_graded_and_its_patch_is_kep
     stored = project.path / "out/tasks/sound/run-01"
     patch = (stored / "solution.patch").read_text()
     assert patch.endswith(FIX)
-    attempt = Attempt.from_json(json.loads((stored / "attempt.json").read_text()))
+    attempt = attempt_from_json(json.loads((stored / "attempt.json").read_text()))
     shown, tests = load_benchmark("tasks").exhibits(attempt, Answer(solution=patch))
     assert (shown.text, shown.language) == (patch, "diff")
     assert "Ran 1 test" in tests.text

@@ -11,23 +11,28 @@ from ..models.budget import Budget
 
 
 class ProgressLine:
-    def __init__(self, seconds: float, budget: Budget, selected: int, kept: Iterable[Attempt]) -> None:
+    def __init__(self, seconds: float, budget: Budget) -> None:
         self._seconds = seconds
         self._budget = budget
-        self._selected = selected
-        self._ended: dict[Slot, tuple[str, float | None]] = {}
-        self._due = time.monotonic() + min(seconds, 5)
+        self._selected = 0
+        self._due = 0.0
+        #: The status and the score of each selected attempt that has ended.
+        self.ended: dict[Slot, tuple[str, float | None]] = {}
+
+    def begin(self, selected: int, kept: Iterable[Attempt]) -> None:
+        self._selected, self._due = selected, time.monotonic() + min(self._seconds, 5)
         for attempt in kept:
             self.note(attempt)
 
     def note(self, attempt: Attempt) -> None:
-        self._ended[attempt.slot] = attempt.status, attempt.score
+        self.ended[attempt.slot] = attempt.status, attempt.score
 
     def due(self) -> str | None:
+        """Return the line if it is time for one."""
         if not self._seconds or time.monotonic() < self._due:
             return None
         self._due = time.monotonic() + self._seconds
-        ended, budget = dict(self._ended), self._budget
+        ended, budget = dict(self.ended), self._budget
         scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for slot, (_, score) in ended.items():
             if score is not None:
@@ -38,7 +43,7 @@ class ProgressLine:
             parts.append(f"{errors:,} in error")
         if budget.calls:
             cap = f" of {dollars(budget.cap)}" if budget.cap else ""
-            parts.append(f"spent {'at least ' * bool(budget.unpriced)}{dollars(budget.spent)}{cap}")
+            parts.append(f"spent {'at least ' if budget.unpriced else ''}{dollars(budget.spent)}{cap}")
         if budget.calls or budget.retries:
             parts.append(f"retries {budget.retries:,}")
         return f"so far: {', '.join(parts)}"

@@ -1,35 +1,31 @@
 """The baseline that a run is held against, and the one that it leaves."""
 
 import os
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-import pytest
-
-from ..benchmarks import reader_of
-from ..core.attempt import Slot
+from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
-from ..gate import saving
-from ..gate.baseline import read_baseline, summary_file
-from ..gate.forecast import doomed, forecast
-from ..gate.verdict import gate
 from ..host.files import write_json
-from ..host.secrets import redact
-from ..host.text import printable
-from ..reports.verdict import lines, not_covered, sentence
 from ..results.manifest import Manifest
-from .settings import Settings
+from . import saving
+from .baseline import read_baseline, summary_file
+from .forecast import doomed, forecast
+from .settings import GateSettings
+from .verdict import gate
 
-_MOST_IDS = 100
 
-
-class Gate:
-    def __init__(self, settings: Settings) -> None:
+class Gatekeeper:
+    def __init__(
+        self, gate_settings: GateSettings, baseline: Path | None, save_to: Path | None, results: Path | None
+    ) -> None:
         """Finds what is wrong with either file before anything is spent."""
-        self._settings = settings
-        self._baseline = read_baseline(settings.baseline) if settings.baseline else None
+        settings = self._settings = SimpleNamespace(
+            gate=gate_settings, baseline=baseline, save_baseline=save_to, results=results
+        )
+        self.baseline = read_baseline(settings.baseline) if settings.baseline else None
         if settings.results and self._is_baseline(settings.results / "summary.json"):
             raise InputError("The baseline is this run's own summary. Choose another --agentbench-results.")
         if target := settings.save_baseline:
@@ -43,36 +39,35 @@ class Gate:
             saving.check_plan(target, manifest, self._settings.results)
 
     def forecast(self, planned: Mapping[str, Any]) -> list[str]:
-        return forecast(self._baseline, planned, self._settings.gate)
+        return forecast(self.baseline, planned, self._settings.gate)
 
     def doomed(self, planned: Mapping[str, Any], manifest: Manifest) -> str | None:
         """Why paying for this run would be in vain."""
-        if self._baseline is None or (self._settings.save_baseline and not self._replaces):
+        if self.baseline is None or (self._settings.save_baseline and not self._replaces):
             return None
         gradings = {name: plan.grading for name, plan in manifest.benchmarks.items()}
-        return doomed(self._baseline, planned, gradings, self._settings.gate)
+        return doomed(self.baseline, planned, gradings, self._settings.gate)
 
     def judge(self, summary: dict[str, Any]) -> dict[str, Any] | None:
-        return gate(self._baseline, summary, self._settings.gate) if self._baseline else None
+        return gate(self.baseline, summary, self._settings.gate) if self.baseline else None
 
-    def conclude(self, summary: dict[str, Any]) -> dict[str, tuple[bool, list[str]]]:
-        """Save the baseline if that is asked for. For each check of the whole run: whether it passed, and why."""
-        checks = {}
+    def save(self, summary: dict[str, Any]) -> tuple[bool, list[str]] | None:
         verdict = summary.get("gate") or self.judge(summary)
-        if verdict:
-            checks["gate"] = verdict["passed"], [sentence(verdict), *lines(verdict)]
-        if target := self._settings.save_baseline:
-            checks["baseline"] = self._save(summary, target, failed=bool(verdict and not verdict["passed"]))
-        return checks
+        target = self._settings.save_baseline
+        return self._save(summary, target, failed=bool(verdict and not verdict["passed"])) if target else None
+
+    def recorded_inputs(self) -> list[str]:
+        target = self._settings.save_baseline
+        return list(((target and saving.existing_baseline(target)) or {}).get("agent", {}).get("inputs", ()))
 
     def _save(self, summary: dict[str, Any], target: Path, *, failed: bool) -> tuple[bool, list[str]]:
         settings = self._settings.gate
         if unfit := saving.unfit(summary, settings):
             return False, [unfit, f"{target.name} was not written."]
-        if self._replaces and self._baseline:
+        if self._replaces and self.baseline:
             if failed:
                 return False, [f"{target.name} was not replaced, because the gate against it failed."]
-            if reason := saving.reason_to_keep(self._baseline, summary, settings):
+            if reason := saving.reason_to_keep(self.baseline, summary, settings):
                 return True, [f"{target.name} was kept, because {reason}."]
         try:
             content = saving.new_content(target, summary, reader_of)
@@ -88,23 +83,6 @@ class Gate:
     def _is_baseline(self, file: Path) -> bool:
         baseline = self._settings.baseline
         return baseline is not None and os.path.exists(file) and summary_file(baseline).samefile(file)
-
-
-def add_gate_properties(config: pytest.Config, summary: dict[str, Any]) -> None:
-    """Tell JUnit what the gate does not cover, since a case that passes has no text there."""
-    if summary["gate"] and (text := not_covered(summary["gate"])):
-        for plugin in config.pluginmanager.get_plugins():
-            if hasattr(type(plugin), "add_global_property"):
-                plugin.add_global_property("agentbench.left_out", printable(text))
-
-
-def rerun_command(verdict: dict[str, Any], slots: Mapping[str, Slot], options: list[str]) -> list[str]:
-    lost = {(name, task) for name, figures in verdict["benchmarks"].items() for task in figures["lost"]}
-    ids = [node_id for node_id, slot in slots.items() if slot[:2] in lost]
-    if not ids:
-        return []
-    which = "the lost tasks" if len(ids) <= _MOST_IDS else f"the first {_MOST_IDS} attempts at lost tasks"
-    return [f"To rerun {which}:", f"  {redact(shlex.join(['pytest', *options, *ids[:_MOST_IDS]]))}"]
 
 
 def _check_target(path: Path, results: Path | None) -> None:

@@ -1,74 +1,31 @@
-"""The options' values, checked."""
+"""Reading and checking the values of the options and their ini keys."""
 
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import pytest
 
-from ..agents.choice import Choice, ChosenModel, choose
-from ..benchmarks import named_by
-from ..core.benchmark import Benchmark, Options
+from ..agents.choice import ChosenModel, choose
+from ..benchmarks.catalogue import named_by
+from ..benchmarks.listing import BenchmarkOptions, ChosenBenchmark
 from ..core.errors import InputError
 from ..gate.settings import NUMBERS, GateSettings
 from ..host import secrets
+from ..run.options import RunOptions
 from .options import flag, typed_agent
 
 N = TypeVar("N", int, float)
 
 _DRY_MODES = ["collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"]
-# A week. Timers overflow long before infinity.
+# This is a week. Timers overflow long before infinity.
 _LONGEST_TIMEOUT = 604_800
 
 
-@dataclass(frozen=True)
-class Settings:
-    #: None only in a dry run.
-    agent: str | None
-    arguments: dict[str, str]
-    #: What those two stand for.
-    choice: Choice | None
-    #: Those that an option or the ini file names.
-    benchmarks: list[Benchmark]
-    #: Of those, the ones that only ``samples`` stands for.
-    implied: frozenset[str]
-    #: None stands for the benchmark's own.
-    attempts: int | None
-    retries: int | None
-    options: Options
-    baseline: Path | None
-    save_baseline: Path | None
-    gate: GateSettings
-    #: Its number, from 1, and how many there are.
-    shard: tuple[int, int] | None
-    limit: int | None
-    results: Path | None
-    budget: float | None
-    attempt_budget: float | None
-    rpm: float | None
-    progress: float
-    timeout: float
-    grade_timeout: float | None
-    sandbox: str
-    image: str | None
-    #: Whether no test's body will run, as with ``--collect-only``.
-    dry: bool
-
-    @property
-    def capped(self) -> bool:
-        return bool(self.budget or self.attempt_budget)
-
-    @property
-    def tolerant(self) -> bool:
-        """Whether the run as a whole passes or fails, rather than each attempt."""
-        return bool(self.baseline or self.save_baseline)
-
-
-def read_settings(config: pytest.Config) -> Settings:
+def read_options(config: pytest.Config) -> RunOptions:
     agent = config.getoption("agentbench_agent")
     dry = any(config.getoption(mode, False) for mode in _DRY_MODES)
     if agent is not None and not typed_agent(config):
@@ -80,13 +37,15 @@ def read_settings(config: pytest.Config) -> Settings:
         raise InputError(f"No agent is named. Pass --agent=SPEC, or {flag('agent')}=SPEC if --agent is your own.")
     if config.getoption("dist", None) == "each":
         raise InputError("With --dist=each, every worker would pay for the same attempts. Use --agentbench-attempts.")
-    shard, benchmarks = _shard(config), _benchmarks(config)
+    shard, benchmark_options = _shard(config), _benchmark_options(config)
+    benchmarks = _benchmarks(config, benchmark_options)
     budget, rpm = _number(config, "budget", float, zero=True), _number(config, "rpm", float)
     shares = shard[1] if shard else 1
     arguments, progress = _arguments(config), _number(config, "progress", float, zero=True)
     choice = choose(agent, arguments, config.invocation_params.dir) if agent else None
     timeout = _number(config, "timeout", float) or (choice and choice.settings.timeout_seconds) or 3600
-    return Settings(
+    return RunOptions(
+        root=config.rootpath,
         agent=agent,
         arguments=arguments,
         choice=choice,
@@ -94,16 +53,16 @@ def read_settings(config: pytest.Config) -> Settings:
         implied=frozenset(each.name for each in benchmarks) - {spec.partition(":")[0] for spec in _specs(config)},
         attempts=_number(config, "attempts", int),
         retries=_number(config, "retries", int, zero=True),
-        options=_options(config),
+        benchmark_options=benchmark_options,
         baseline=_path(config, "baseline"),
         save_baseline=_path(config, "save_baseline"),
         gate=_gate(config),
         shard=shard,
         limit=_number(config, "limit", int),
         results=_path(config, "results"),
-        budget=budget and round(budget / shares, 10),
+        budget=None if budget is None else round(budget / shares, 10),
         attempt_budget=_number(config, "attempt_budget", float),
-        rpm=rpm and rpm / shares,
+        rpm=None if rpm is None else rpm / shares,
         progress=30 if progress is None else progress,
         timeout=min(timeout, _LONGEST_TIMEOUT),
         grade_timeout=_number(config, "grade_timeout", float),
@@ -117,7 +76,7 @@ def _value(config: pytest.Config, name: str) -> str:
     key = f"agentbench_{name}"
     try:
         return str(config.getoption(key) or config.getini(key))
-    except TypeError as error:  # A number in pytest's native TOML table.
+    except TypeError as error:  # pytest's native TOML table holds a number.
         raise InputError(f"{error}. Put the value in quotes.") from None
 
 
@@ -130,7 +89,7 @@ def _switch(config: pytest.Config, name: str) -> bool:
 
 
 def _base(config: pytest.Config, name: str) -> Path:
-    """Where a relative path starts: at the folder of the command, or of the ini file."""
+    """Return where a relative path starts: at the folder of the command, or of the ini file."""
     if config.getoption(f"agentbench_{name}"):
         return config.invocation_params.dir
     return config.inipath.parent if config.inipath else config.rootpath
@@ -145,14 +104,14 @@ def _source(config: pytest.Config, name: str) -> str:
     return flag(name) if config.getoption(f"agentbench_{name}") else f"The ini key agentbench_{name}"
 
 
-def _options(config: pytest.Config) -> Options:
+def _benchmark_options(config: pytest.Config) -> BenchmarkOptions:
     models = {
         role: ChosenModel(str(_path(config, role)) if text.lower().endswith((".yaml", ".yml")) else text, flag(role))
         for role in ("judge", "user")
         if (text := _value(config, role))
     }
     rounds = _number(config, "rounds", int)
-    return Options(_switch(config, "official"), models, rounds, _switch(config, "judge_explores"))
+    return BenchmarkOptions(_switch(config, "official"), models, rounds, _switch(config, "judge_explores"))
 
 
 def _gate(config: pytest.Config) -> GateSettings:
@@ -208,11 +167,11 @@ def _specs(config: pytest.Config) -> list[str]:
     return list(dict.fromkeys(config.getoption("agentbench_benchmarks") or config.getini("agentbench_benchmarks")))
 
 
-def _benchmarks(config: pytest.Config) -> list[Benchmark]:
-    chosen: dict[str, Benchmark] = {}
+def _benchmarks(config: pytest.Config, options: BenchmarkOptions) -> list[ChosenBenchmark]:
+    chosen: dict[str, ChosenBenchmark] = {}
     for spec in _specs(config):
-        for benchmark in named_by(spec, _base(config, "benchmarks")):
-            if benchmark.name in chosen and not benchmark.samples:
+        for benchmark in named_by(spec, _base(config, "benchmarks"), options):
+            if benchmark.name in chosen and not benchmark.listing.is_samples:
                 raise InputError(f"{benchmark.name} is named twice, with different data. Keep one, or make two runs.")
             chosen[benchmark.name] = benchmark
     return list(chosen.values())

@@ -1,0 +1,36 @@
+"""Reporting the attempt of an xdist worker that died as an error."""
+
+from collections.abc import Generator
+
+import pytest
+
+from ..core.attempt import Attempt
+from ..run.coordinator import Coordinator
+from ..run.options import RunOptions
+from .presentation import properties, tolerate
+
+
+class CrashedWorkers:
+    def __init__(self, config: pytest.Config, options: RunOptions, coordinator: Coordinator) -> None:
+        self._config = config
+        self._options = options
+        self._coordinator = coordinator
+        self._crashed: dict[str, Attempt] = {}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        if slot := self._coordinator.slots.get(crashitem):
+            attempt = self._crashed[crashitem] = self._coordinator.note_crash(slot, str(report.longrepr))
+            report.when = "setup"
+            if self._options.judged_as_a_whole:
+                tolerate(attempt, report)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        """Add the teardown that a dead worker never sends, since JUnit and the HTML report wait for one."""
+        yield
+        if attempt := self._crashed.pop(report.nodeid, None):
+            teardown = pytest.TestReport(report.nodeid, report.location, {}, "passed", None, "teardown")
+            teardown.user_properties = properties(attempt, self._config)
+            teardown.node = report.node  # type: ignore[attr-defined]
+            self._config.hook.pytest_runtest_logreport(report=teardown)

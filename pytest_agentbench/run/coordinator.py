@@ -1,0 +1,223 @@
+"""The coordinator, which alone touches the stored run and holds the budget.
+
+It lives in the process that the user started. Under xdist, each worker's calls arrive on a thread of their own.
+"""
+
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ..benchmarks.catalogue import reader_of
+from ..core.attempt import Attempt, Slot
+from ..core.errors import InfrastructureError, InputError
+from ..core.usage import AGENT, Call, total
+from ..gate.completion import only_skipped, skipped_in
+from ..gate.keeper import Gatekeeper
+from ..host.cache import Progress
+from ..host.run_folder import holds_run
+from ..host.secrets import redact
+from ..models.budget import Budget
+from ..results import durations
+from ..results.agent_record import Findings, other_model
+from ..results.manifest import Manifest
+from ..results.store import RunWriter, StoredRun, StoredTry
+from ..results.summary import summarise
+from .coordination import Coordination, EarlierWork
+from .options import DEFAULT_PARENT, RunOptions
+from .plan import Outline
+from .progress import ProgressLine
+
+
+class Coordinator(Coordination):
+    def __init__(self, options: RunOptions, show: Progress) -> None:
+        self.budget = Budget(options.budget, options.rpm)
+        self.gate = Gatekeeper(options.gate, options.baseline, options.save_baseline, options.results)
+        self.run: RunWriter | None = None
+        #: The usage mistake for which the run must not start or go on.
+        self.mistake: str | None = None
+        self.header: list[str] = []
+        #: The attempt that each selected test stands for.
+        self.slots: dict[str, Slot] = {}
+        #: The attempts that were reported as excluded before their task came to count.
+        self.recounted: list[Slot] = []
+        self._options = options
+        self._show = show
+        self._progress = ProgressLine(options.progress, self.budget)
+        self._invocation = uuid.uuid4().hex
+        self._skipped_before = skipped_in(options.results) if options.results else set()
+        self._excluded: dict[tuple[str, str], list[Slot]] = {}
+        #: How long tasks took before this command and in it, by benchmark.
+        self._slow: dict[str, dict[str, float]] = {}
+        self._seconds: dict[str, dict[str, float]] = {}
+        self._said: set[str] = set()
+        self._lock = threading.Lock()
+
+    def invocation(self) -> str:
+        return self._invocation
+
+    def say(self, line: str) -> None:
+        with self._lock:
+            if line not in self._said:
+                self._said.add(line)
+                self._show(redact(line))
+
+    def refuse(self, message: str) -> None:
+        self.mistake = self.mistake or redact(message)
+
+    def slow_tasks(self, benchmarks: list[str]) -> dict[str, dict[str, float]]:
+        # Each file is read once. The workers must agree on the order, whatever another run writes meanwhile.
+        for name in set(benchmarks) - set(self._slow):
+            self._slow.setdefault(name, durations.slow_tasks(name))
+        return {name: self._slow[name] for name in benchmarks if self._slow[name]}
+
+    def recorded_inputs(self) -> list[str]:
+        folder = self._options.results
+        resumed = StoredRun(folder).manifest.agent.get("inputs", {}) if folder and holds_run(folder) else {}
+        return [*resumed, *self.gate.recorded_inputs()]
+
+    def preview(self, outline: Outline, notes: list[str]) -> None:
+        self.header = notes + self.gate.forecast(outline)
+
+    def start(self, manifest: Manifest, slots: dict[str, Slot], outline: Outline, header: list[str]) -> None:
+        with self._lock:
+            if self.run:
+                if differences := self.run.manifest.differences(manifest):
+                    raise InputError(f"The workers disagree about {'; '.join(differences)}. Give them the same files.")
+                return
+            self.gate.check_plan(manifest)
+            self.run = RunWriter(self._options.results or self._new_folder(), manifest)
+            self.slots = slots
+            self.header = header + (self.gate.forecast(outline) if self._options.judged_as_a_whole else [])
+            self.budget.charge(self.run.paid)
+            self._progress.begin(len(slots), self.run.kept)
+            if reason := self.gate.doomed(outline, manifest):
+                self.budget.halt(reason)
+
+    def recall(self, slot: Slot, answer_file: str) -> EarlierWork | None:
+        with self._storing() as run:
+            if not run.folder_of(slot).exists():
+                return None
+            attempt, answer = run.attempt(slot), run.answer(slot)
+            if attempt and attempt.status == "excluded":
+                self._excluded.setdefault(slot[:2], []).append(slot)
+            if answer:
+                run.restore_solution(slot, answer, answer_file)
+            return EarlierWork(attempt, answer, run.retries(slot), total(run.calls(slot), AGENT))
+
+    def charge(self, slot: Slot, call: Call) -> str | None:
+        overdrawn = self.budget.charge([call])
+        with self._storing() as run:
+            run.save_call(slot, call)
+        self._report_progress()
+        return overdrawn
+
+    def note_findings(self, slot: Slot, findings: Findings, answered: bool) -> str | None:
+        with self._storing() as run, self._lock:
+            for models in findings.get("models", []):
+                if change := other_model(run.earlier_models, models):
+                    self.refuse(
+                        f"The run in {run.folder} cannot be resumed, because {change}. "
+                        "Undo the change, or choose another --agentbench-results."
+                    )
+                    return self.mistake
+            run.note_findings(findings if answered else {**findings, "models": []})
+        return None
+
+    def save_try(self, slot: Slot, stored: StoredTry) -> None:
+        with self._storing() as run:
+            run.save_try(slot, stored)
+
+    def save_attempt(self, attempt: Attempt, files: dict[str, Any]) -> bool:
+        slot = attempt.slot
+        with self._storing() as run, self._lock:
+            ended = run.save_attempt(attempt, files)
+            if ended.status == "excluded":
+                self._excluded.setdefault(slot[:2], []).append(slot)
+            elif ended.score is not None:
+                self.recounted += filter(run.recount, self._excluded.pop(slot[:2], []))
+        if ended.final:
+            self._seconds.setdefault(slot.benchmark, {})[slot.task] = ended.seconds
+        self._report_progress(ended)
+        return ended.status != attempt.status
+
+    def take_turn(self) -> float:
+        return self.budget.take_turn()
+
+    def refusal(self) -> str | None:
+        return self.mistake or self.budget.refusal()
+
+    def retried(self) -> None:
+        self.budget.retried()
+        self._report_progress()
+
+    def halt(self, message: str) -> None:
+        self.budget.halt(redact(message))
+
+    # The rest is for the process that the coordinator lives in.
+
+    def note_crash(self, slot: Slot, explanation: str) -> Attempt:
+        """Store an error for the attempt of a worker that died. If that fails, the attempt counts as unrun."""
+        attempt = Attempt(slot, "error", explanation=explanation)
+        with suppress(InfrastructureError, InputError), self._storing() as run:
+            if not ((stored := run.attempt(slot)) and stored.final):
+                run.save_attempt(attempt)
+        return attempt
+
+    def summarise(self, ended_tests: Collection[str] | None) -> dict[str, Any]:
+        """Work out the run's figures and the gate's verdict. ``ended_tests`` is None if the command was stopped."""
+        assert self.run
+        summary = summarise(self.run, reader_of)
+        ran_through = ended_tests is not None and all(test in ended_tests for test in self.slots)
+        # An unrun attempt may have been skipped on purpose. But once the budget is spent, it may be the budget's doing.
+        selected = set() if self.budget.refusal() else {slot[:2] for slot in self.slots.values()}
+        only_skips = only_skipped(summary, self._skipped_before | selected)
+        summary["finished"] = ran_through and not self.budget.halted and only_skips
+        summary["gate"] = self.gate.judge(summary)
+        durations.remember(self._seconds)
+        return summary
+
+    def graded_any(self) -> bool:
+        return any(score is not None for _, score in self._progress.ended.values())
+
+    def close(self) -> None:
+        if self.run:
+            self.run.close()
+
+    @contextmanager
+    def _storing(self) -> Iterator[RunWriter]:
+        """Stop all spending if the store fails, since any further answer would be paid for and lost."""
+        assert self.run
+        try:
+            yield self.run
+        except InputError:
+            raise
+        except Exception as error:
+            message = f"The run cannot be stored ({type(error).__name__}: {error}). Check the disk, then resume it."
+            self.budget.halt(message)
+            raise InfrastructureError(message) from None
+
+    def _report_progress(self, ended: Attempt | None = None) -> None:
+        with self._lock:
+            if ended:
+                self._progress.note(ended)
+            if line := self._progress.due():
+                self._show(line)
+
+    def _new_folder(self) -> Path:
+        parent = self._options.root / DEFAULT_PARENT
+        folder = parent / time.strftime("%Y%m%d-%H%M%S")
+        try:
+            parent.mkdir(exist_ok=True)
+            try:
+                folder.mkdir()
+            except FileExistsError:
+                folder = Path(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=parent))
+                folder.chmod(parent.stat().st_mode)
+        except OSError as error:
+            raise InputError(f"Cannot store the run in {parent}: {error}. Pass --agentbench-results=DIR.") from None
+        return folder

@@ -1,0 +1,54 @@
+"""The attempts that a command is going to make."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from ..benchmarks.abilities import FetchesData, HasRules, ability
+from ..benchmarks.listing import ChosenBenchmark
+from ..core.attempt import Slot
+from ..core.rules import Rules
+from ..core.task import Task
+from ..host.cache import Progress
+from .options import RunOptions
+
+#: For each benchmark and task, the task's hash and its number of attempts.
+Outline = dict[str, dict[str, tuple[str, int]]]
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedAttempt:
+    chosen: ChosenBenchmark
+    task: Task
+    number: int
+    rules: Rules
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.chosen.name, self.task.id, self.number)
+
+    def __repr__(self) -> str:
+        return f"<attempt {self.number} at {self.task.id!r}>"
+
+
+def plan_attempts(chosen: ChosenBenchmark, options: RunOptions, progress: Progress) -> Iterator[PlannedAttempt]:
+    """Yield every attempt at every task of a benchmark, after fetching its data if need be."""
+    benchmark = chosen.benchmark
+    if (source := ability(benchmark, FetchesData)) and chosen.path is None and not benchmark.available():
+        source.fetch(progress)
+    rules = ruled.rules if (ruled := ability(benchmark, HasRules)) else Rules()
+    if options.attempts is not None:
+        rules = replace(rules, attempts=options.attempts)
+    if options.retries is not None:
+        rules = replace(rules, retries=options.retries)
+    for task in chosen.tasks:
+        for number in range(1, rules.attempts + 1):
+            yield PlannedAttempt(chosen, task, number, rules)
+
+
+def outline(attempts: Iterable[PlannedAttempt]) -> Outline:
+    found: Outline = {}
+    for planned in attempts:
+        tasks = found.setdefault(planned.chosen.name, {})
+        _, so_far = tasks.get(planned.task.id, ("", 0))
+        tasks[planned.task.id] = planned.task.hash, so_far + 1
+    return found

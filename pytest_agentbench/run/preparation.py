@@ -1,0 +1,120 @@
+"""Getting one process ready for its attempts. Every usage mistake that can be found is found here, before any cost."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..agents.base import Agent, Traits
+from ..agents.builtin import BuiltInAgent
+from ..agents.choice import Choice
+from ..agents.inputs import AgentInputs
+from ..agents.lookup import find_callable
+from ..agents.programs import command_agent, preset_agent
+from ..agents.python import PythonAgent
+from ..agents.source import with_local_imports
+from ..benchmarks.abilities import Converses, ability
+from ..benchmarks.listing import ChosenBenchmark
+from ..core.errors import InputError
+from ..host.cache import in_use
+from ..host.interruption import Interruption
+from ..host.secrets import redact
+from ..models.prices import HOW_TO_PRICE
+from ..results.agent_record import with_findings
+from ..results.manifest import Manifest, Shard
+from ..sandbox import choose_sandbox
+from ..sandbox.runtime import Runtime
+from . import description
+from .coordination import Coordination
+from .options import DEFAULT_PARENT, RunOptions
+from .plan import PlannedAttempt, outline
+from .reference_agents import Null, Oracle
+from .replay import Replay
+
+# After the answer come its grading and two of the reference, each perhaps on a machine that is badly overloaded.
+_GRADING_TIMEOUTS = 30
+
+
+@dataclass(frozen=True)
+class Harness:
+    """What the attempts of one process share."""
+
+    options: RunOptions
+    coordinator: Coordination
+    runtime: Runtime
+    traits: Traits
+    inputs: AgentInputs
+    interruption: Interruption
+    #: The exceptions by which the user ends the session from inside an agent, as by quitting the debugger.
+    exits: tuple[type[BaseException], ...]
+
+
+def resolve_agent(choice: Choice, benchmarks: Sequence[ChosenBenchmark], root: Path) -> Agent:
+    """Make any agent but a fixture, which only pytest can find."""
+    spec = choice.spec
+    if choice.kind == "built-in":
+        return BuiltInAgent(spec, choice.settings)
+    if choice.kind == "command":
+        return command_agent(choice, root)
+    if choice.kind == "preset":
+        return preset_agent(choice, root)
+    if choice.kind == "python":
+        function, modules = find_callable(spec, root=root, cwd=choice.base)
+        return PythonAgent(function, choice, [path for module in modules for path in with_local_imports(module, root)])
+    if spec.startswith("replay:"):
+        return Replay(choice.base / Path(spec.removeprefix("replay:")).expanduser(), benchmarks)
+    return Oracle(benchmarks) if spec == "oracle" else Null()
+
+
+def check_price(traits: Traits, attempts: Collection[PlannedAttempt], options: RunOptions) -> None:
+    capped = options.capped or any(traits.limit_under(planned.rules) for planned in attempts)
+    if capped and traits.tariff and not traits.tariff.known:
+        raise InputError(
+            f"The price of {traits.tariff.model} is unknown, so no cap on its cost can hold. {HOW_TO_PRICE}"
+        )
+
+
+def open_runtime(benchmarks: Sequence[ChosenBenchmark], options: RunOptions, coordinator: Coordination) -> Runtime:
+    """Choose a sandbox that hides the project, the results and the data, and keep the cache from being pruned."""
+    private = [options.root, options.root / DEFAULT_PARENT]
+    private += filter(None, [options.results, *(chosen.benchmark.path for chosen in benchmarks)])
+    sandbox = choose_sandbox(options.sandbox, private, options.image)
+    runtime = Runtime(sandbox, coordinator.say, coordinator.invocation(), options.grade_timeout)
+    runtime.shared("cache", in_use)
+    return runtime
+
+
+def start_run(
+    harness: Harness,
+    attempts: Mapping[str, PlannedAttempt],
+    tests: Mapping[str, str],
+    shard: Shard | None,
+    notes: list[str],
+) -> Manifest:
+    """Have the coordinator open the run. ``attempts`` are by test id, and ``tests`` by benchmark."""
+    options, coordinator, sandbox = harness.options, harness.coordinator, harness.runtime.sandbox
+    inputs = harness.inputs.at_start(coordinator.recorded_inputs())
+    agent = with_findings(description.agent_record(options, harness.traits.source), {"inputs": inputs})
+    manifest = description.make_manifest(attempts.values(), tests, agent, sandbox.description, options)
+    manifest.shard = shard
+    for name, caveat in harness.traits.caveats.items():
+        manifest.benchmarks[name].caveats.append(caveat)
+
+    header = [description.header(manifest, sandbox.name), *notes]
+    header += harness.traits.notes(max(planned.rules.attempts for planned in attempts.values()))
+    header += sandbox.prepare(coordinator.say)
+    if sandbox.warning:
+        header.append(sandbox.warning)
+        for plan in manifest.benchmarks.values():
+            plan.caveats.append(sandbox.warning)
+    slots = {test: planned.slot for test, planned in attempts.items()}
+    coordinator.start(manifest, slots, outline(attempts.values()), redact(header))
+    return manifest
+
+
+def longest_attempt(attempts: Collection[PlannedAttempt], manifest: Manifest, options: RunOptions) -> float:
+    """Return the seconds after which an attempt must be stuck, since it has outlasted every limit of ours."""
+    tries = 1 + max(planned.rules.retries for planned in attempts)
+    conversing = filter(None, {ability(planned.chosen.benchmark, Converses) for planned in attempts})
+    conversation = max((each.longest_conversation(options.grade_timeout) for each in conversing), default=0)
+    grading: float = max(plan.grading.get("timeout", 0) for plan in manifest.benchmarks.values())
+    return min(tries * (options.timeout + conversation + 60) + _GRADING_TIMEOUTS * grading, 1e7)

@@ -1,0 +1,65 @@
+"""Where an attempt's status is decided.
+
+A broken harness is never a wrong answer, nor a right one. And whether an attempt counts never depends on whether it
+would have passed.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..core.attempt import Answer, Grade, Status
+from ..core.errors import AttemptFailed, Unrun
+from .tracebacks import describe
+
+_NEVER_ASKED = "The test never called bench_agent.solve(bench_task, workspace), so it says nothing of the agent."
+
+
+@dataclass(frozen=True)
+class History:
+    """What happened in an attempt."""
+
+    #: Whether the test called ``solve``.
+    asked: bool = False
+    #: What kept the agent from being heard, such as an outage. It counts even if the test catches it.
+    cut_short: BaseException | None = None
+    answer: Answer | None = None
+    grade: Grade | None = None
+    #: What the test or its fixtures raised. A skip arrives as ``Unrun``, and ``pytest.fail`` as ``AssertionError``.
+    raised: BaseException | None = None
+    in_setup: bool = False
+    #: Why the task's reference solution fails here, or else why it could not be checked.
+    reference_fault: str | None = None
+    reference_trouble: str | None = None
+
+
+class Settlement(NamedTuple):
+    status: Status
+    score: float | None = None
+    explanation: str = ""
+    #: Whether the failure may be the task's own, which a check of its reference solution would show.
+    check_reference: bool = False
+
+
+def settle(history: History) -> Settlement:
+    error = history.cut_short or history.raised
+    if history.asked and history.answer and history.answer.failure:
+        error = AttemptFailed(history.answer.failure)
+
+    if isinstance(error, Unrun):
+        return Settlement("unrun", explanation=str(error))
+    if error and (history.in_setup or not isinstance(error, AssertionError)):
+        return Settlement("error", explanation=describe(error))
+    if not history.asked:
+        return Settlement("error", explanation=f"{_NEVER_ASKED}\n\n{describe(error)}" if error else _NEVER_ASKED)
+    if error is None:
+        return Settlement("passed", history.grade.score if history.grade else 1.0)
+    if not isinstance(error, AttemptFailed):  # The test's own assert overrules any grade.
+        return Settlement("failed", 0.0, describe(error))
+    if history.reference_fault:
+        cause = f"the reference solution fails here too: {history.reference_fault}"
+        return Settlement("excluded", explanation=f"{cause}\n\n{describe(error)}")
+
+    explanation = describe(error)
+    if history.reference_trouble:  # An error here would take failures out of the score, and never a pass.
+        explanation += f"\n\nThe reference solution could not be checked: {history.reference_trouble}"
+    return Settlement("failed", history.grade.score if history.grade else 0.0, explanation, check_reference=True)

@@ -1,0 +1,90 @@
+"""One try of an agent at a task: its answer, or whose fault it is that there is none."""
+
+from dataclasses import dataclass
+
+from ..agents.base import Agent, Request
+from ..agents.blame import outside_fault, starved
+from ..agents.deadline import DeadlinePassed
+from ..benchmarks.abilities import Converses, DetectsLeaks, HasDrafts, HasOfficialFiles, ability
+from ..benchmarks.context import AttemptInProgress
+from ..core.attempt import FLAGGED, Answer, Leak, Trajectory
+from ..core.errors import InfrastructureError, OverLimit, Unrun
+from .conversation import converse
+from .tracebacks import describe
+
+_SHOWN_LEAKS = 5
+
+
+@dataclass(frozen=True)
+class Try:
+    #: None if the harness or a provider failed, the budget ran out, or the run was interrupted.
+    answer: Answer | None
+    #: The cause of that, or else what the agent raised.
+    raised: BaseException | None
+    trajectory: Trajectory
+    leaks: list[Leak]
+
+
+def make_try(agent: Agent, request: Request, attempt: AttemptInProgress, exits: tuple[type[BaseException], ...]) -> Try:
+    """Call the agent once. Of all that it may raise, only ``exits`` get through."""
+    raised = None
+    try:
+        answer = _answer(agent, request, attempt)
+    except exits:
+        raise
+    except BaseException as error:
+        answer, raised = Answer(failure=_failure(error, request)), error
+    trajectory = agent.stored_trajectory(request.slot) or request.transcript.trajectory(answer.text)
+    if fault := _not_the_agents_fault(raised, request):
+        return Try(None, fault, trajectory, [])
+
+    failure = answer.failure
+    if isinstance(request.meter.stopped, OverLimit):
+        failure = str(request.meter.stopped)
+    detector, official = ability(attempt.benchmark, DetectsLeaks), ability(attempt.benchmark, HasOfficialFiles)
+    leaks = detector.leaks(request.task, trajectory) if detector else []
+    if leaks:
+        evidence = "\n".join(f"  {leak['scope']}: {leak['snippet']}" for leak in leaks[:_SHOWN_LEAKS])
+        failure = f"{FLAGGED}: the trajectory names {leaks[0]['match']!r}, which the agent was not told\n\n{evidence}"
+    details = answer.details | (official.answer_details(request.task) if official else {})
+    return Try(Answer(answer.text, answer.solution, failure, details), raised, trajectory, leaks)
+
+
+def _answer(agent: Agent, request: Request, attempt: AttemptInProgress) -> Answer:
+    if agent.varies:
+        if request.meter.exhausted:
+            return Answer(failure="the agent spent its budget for an attempt before the run was resumed")
+        if drafts := ability(attempt.benchmark, HasDrafts):
+            drafts.check_ready(request.task)
+    if agent.varies and (benchmark := ability(attempt.benchmark, Converses)):
+        answer = converse(benchmark, agent, request, attempt.runtime)
+    else:
+        answer = agent.answer(request)
+    if not answer.failure and not answer.solution.strip():
+        return Answer(answer.text, "", "the agent answered nothing", answer.details)
+    return answer
+
+
+def _failure(error: BaseException, request: Request) -> str:
+    if isinstance(error, DeadlinePassed):
+        return f"the agent timed out after {request.timeout:g} s"
+    return str(error) if isinstance(error, OverLimit) else f"the agent raised {describe(error)}"
+
+
+def _not_the_agents_fault(raised: BaseException | None, request: Request) -> BaseException | None:
+    if isinstance(raised, KeyboardInterrupt):
+        return raised
+    if isinstance(request.meter.stopped, Unrun | InfrastructureError):
+        return request.meter.stopped
+    if isinstance(raised, Unrun):
+        return raised
+    if isinstance(raised, DeadlinePassed):
+        if not starved(raised, request.meter, request.timeout):
+            return None
+        return InfrastructureError(
+            f"The agent's {request.timeout:g} s ran out while its provider kept it waiting. "
+            "Resume the run later, or with a higher --agentbench-timeout."
+        )
+    if request.handle and request.handle.fault:
+        return request.handle.fault
+    return outside_fault(raised) if raised else None

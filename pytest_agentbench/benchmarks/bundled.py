@@ -1,4 +1,4 @@
-"""Where the sample tasks are."""
+"""This module finds the sample tasks that come with the package."""
 
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ def samples_folder(family: str) -> Path:
 
 
 def sample_repository(system: str) -> Path:
-    """The history of one of the invented systems, built in the cache on first use."""
+    """Return the git repository of one of the invented sample systems. It is built in the cache on first use."""
     source = samples_folder("distdebug") / "repositories" / system
     files = sorted(path for path in source.rglob("*") if path.is_file() and path.suffix != ".pyc")
     version = digest([path.read_text(encoding="utf-8") for path in files])

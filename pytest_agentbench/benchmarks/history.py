@@ -1,4 +1,4 @@
-"""Builds a sample system's git repository from its ``history.yaml`` and ``source`` folder.
+"""This module builds a sample system's git repository from its ``history.yaml`` and ``source`` folder.
 
 The samples' reports name commits by hash, so every byte of every commit is fixed here and none comes from the machine.
 """

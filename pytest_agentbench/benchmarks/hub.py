@@ -1,4 +1,4 @@
-"""Downloading datasets from Hugging Face."""
+"""This module downloads datasets from Hugging Face."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from ..core.errors import InfrastructureError
 
 
 def download(repository: str, pattern: str, folder: Path) -> None:
-    """Put the dataset's files whose paths match into a folder."""
+    """Download into the folder those files of a dataset whose paths match the regular expression."""
     import huggingface_hub
 
     try:
@@ -17,7 +17,7 @@ def download(repository: str, pattern: str, folder: Path) -> None:
             raise FileNotFoundError("it does not have the expected files")
         for name in wanted:
             huggingface_hub.hf_hub_download(repository, name, repo_type="dataset", local_dir=folder)
-    except Exception as error:  # The hub's client raises those of whichever HTTP library it is built on.
+    except Exception as error:  # The hub's client raises the errors of whichever HTTP library it is built on.
         raise InfrastructureError(
             f"Cannot download {repository}: {error}\n"
             "Check the network, set HF_ENDPOINT to a mirror, or name a local copy as NAME:PATH."

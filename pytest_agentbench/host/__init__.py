@@ -1,1 +1,1 @@
-"""Plumbing on this machine: starting programs, and running git."""
+"""This package holds the plumbing on this machine: files, text, processes, git, the cache and secrets."""

@@ -1,4 +1,4 @@
-"""The cache: costly things that are built once and shared by workers and runs."""
+"""The cache holds costly things that are built once, and then shared by workers and runs."""
 
 import fcntl
 import json
@@ -18,9 +18,9 @@ from .files import ignore_in_git, remove_tree, write_json, write_text
 
 T = TypeVar("T")
 
-#: Shows the user one line about slow work.
+#: A progress callback shows the user one line about slow work.
 Progress = Callable[[str], None]
-#: The folder of workspaces that are copies. Each lasts for one attempt.
+#: This folder holds the workspaces that are copies. Each lasts for one attempt.
 WORKSPACES = "workspaces"
 _FOLDERS = [
     WORKSPACES,
@@ -44,10 +44,10 @@ def cache_dir() -> Path:
 
 @contextmanager
 def in_use() -> Iterator[None]:
-    """Keep the cache from being pruned. The only user first clears what a killed run left."""
+    """Keep the cache from being pruned. If no other run is using it, first delete the copies that killed runs left."""
     with ExitStack() as stack:
         with suppress(OSError):  # A read-only cache cannot be pruned either.
-            lock = stack.enter_context(_marked().open("a"))
+            lock = stack.enter_context(_create_cache().open("a"))
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 for copy in (cache_dir() / WORKSPACES).glob("copy-*"):
@@ -58,8 +58,8 @@ def in_use() -> Iterator[None]:
 
 @contextmanager
 def unused() -> Iterator[None]:
-    """Keep runs from starting. Raises if one is going on."""
-    with _marked().open("a") as lock:
+    """Keep runs from starting during the block. Raise InfrastructureError if one is already going on."""
+    with _create_cache().open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -68,7 +68,7 @@ def unused() -> Iterator[None]:
 
 
 def note_use(entry: Path, label: str) -> None:
-    """Record what an entry is. The note's time is that of its last use."""
+    """Write a note beside an entry that says what it is. The note's modification time records the entry's last use."""
     with suppress(OSError):
         write_text(note_of(entry), label)
 
@@ -84,7 +84,7 @@ def locked(target: Path) -> Iterator[None]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.is_relative_to(cache_dir()):
-            _marked()
+            _create_cache()
         lock.acquire()
     except OSError as error:
         raise InfrastructureError(
@@ -97,9 +97,9 @@ def locked(target: Path) -> Iterator[None]:
 
 
 def remembered(path: Path, compute: Callable[[], T], still_holds: Callable[[T], bool]) -> T:
-    """Return the JSON data in a file of the cache if it still holds, or else compute it and keep it there.
+    """Return the JSON data in a file of the cache if ``still_holds`` accepts it, or else compute and store it.
 
-    This only saves time, so it also works with a cache that is full or read-only.
+    The file only saves time, so this also works with a cache that is full or read-only.
     """
     with ExitStack() as stack:
         with suppress(InfrastructureError):
@@ -133,7 +133,7 @@ def build_once(target: Path, build: Callable[[Path], None]) -> Path:
         shutil.rmtree(drafts, ignore_errors=True)
         try:
             drafts.mkdir(exist_ok=True)
-            # A new name each time: a killed builder's child may still be writing to the old one.
+            # Each draft gets a new name, because a killed builder's child may still be writing to the old one.
             draft = Path(tempfile.mkdtemp(dir=drafts))
             draft.chmod(0o755)
             build(draft)
@@ -149,7 +149,7 @@ def build_once(target: Path, build: Callable[[Path], None]) -> Path:
 
 
 def remove_leftover(folder: Path) -> None:
-    """Delete what a killed build or deletion left. A build that is still going on is waited for."""
+    """Delete what a killed build or deletion left. If the build is still going on, wait for it first."""
     if folder.suffix == ".drafts":
         with locked(folder.with_name(folder.stem.removeprefix("."))):
             remove_tree(folder)
@@ -157,8 +157,11 @@ def remove_leftover(folder: Path) -> None:
         remove_tree(folder)
 
 
-def _marked() -> Path:
-    """Create the cache, out of git's sight. Return the file by which plain pytest knows to stay out of it."""
+def _create_cache() -> Path:
+    """Create the cache, make git ignore it, and return its marker file.
+
+    The marker tells plain pytest not to collect from the cache, and runs hold their lock on it.
+    """
     cache = cache_dir()
     cache.mkdir(parents=True, exist_ok=True)
     marker = cache / ".in-use"

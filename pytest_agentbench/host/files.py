@@ -1,4 +1,4 @@
-"""Changing files so that a crash leaves the old content or the new, never a part."""
+"""This module writes and deletes files so that a crash leaves the old content or the new, never a part."""
 
 import json
 import os
@@ -38,14 +38,14 @@ def ignore_in_git(folder: Path) -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Delete what an agent may have nested deeply or made unreadable. Links are not followed."""
+    """Delete a folder, even if an agent has nested it deeply or made it unreadable. Links are not followed."""
     if subprocess.run(["rm", "-rf", "--", folder], capture_output=True, env=_SYSTEM_TOOLS).returncode:
         subprocess.run(["chmod", "-R", "u+rwx", "--", folder], capture_output=True, env=_SYSTEM_TOOLS)
         subprocess.run(["rm", "-rf", "--", folder], capture_output=True, env=_SYSTEM_TOOLS)
 
 
 def retire(folder: Path) -> None:
-    """Delete a folder that must never be seen half-deleted."""
+    """Move a folder aside and then delete it, so that nobody ever finds it half deleted under its own name."""
     aside = folder.with_name(f".{uuid.uuid4().hex}.retired")
     folder.rename(aside)
     remove_tree(aside)

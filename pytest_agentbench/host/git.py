@@ -1,4 +1,4 @@
-"""Running git on the host."""
+"""This module runs git on the host."""
 
 import os
 import re
@@ -20,14 +20,15 @@ _STEP = re.compile(r"(Receiving objects|Resolving deltas): +(\d+)%")
 _OTHER_STEP = re.compile(r"remote: \w+ objects: ")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 _NEVER_HANG = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300", "-c", "gc.auto=0"]
-# A pack appears whole. Loose objects would let another worker find a commit before its files had arrived.
+# Fetched objects stay in a pack, which appears whole. Loose objects would let another worker find a commit before its
+# files had arrived.
 _ALL_AT_ONCE = ["-c", "fetch.unpackLimit=1"]
 # When root starts a sandbox, another user reads the files.
 _UMASK = 0o022
 
 
 class GitFailed(InfrastructureError):
-    """Git ran and failed. The message is what it said."""
+    """Git ran and failed. The message is what it printed."""
 
 
 def git(folder: Path, *arguments: str | Path, stdin: bytes = b"", users_repository: bool = False) -> bytes:
@@ -52,7 +53,7 @@ def git_text(folder: Path, *arguments: str | Path, users_repository: bool = Fals
 
 
 def git_online(folder: Path, *arguments: str | Path, progress: Progress) -> None:
-    """Clone or fetch, with the user's mirrors, proxies and credentials, but never a prompt."""
+    """Clone or fetch with the user's mirrors, proxies and credentials, without ever prompting for input."""
     env = {name: value for name, value in os.environ.items() if not _LOCATING.fullmatch(name)}
     env |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     last_lines: deque[str] = deque(maxlen=8)

@@ -1,4 +1,4 @@
-"""Starting programs on the host so that they, and all that they start, end with us, even after kill -9.
+"""This module starts programs on the host so that they, and all that they start, end with us, even after kill -9.
 
 Each program leads a process group of its own, and has a watchdog beside it. The watchdog is a shell that waits on a
 pipe from us and kills the group when the pipe closes, which the system does for us however we die. Unlike Linux's
@@ -50,7 +50,7 @@ def started(
                 watchdog.stdin.write(b"%d\n" % process.pid)
                 yield process
             finally:
-                # A line, since closing would not be enough while a fork of ours holds the pipe too.
+                # We write a line, because closing the pipe is not enough while a fork of ours holds it too.
                 with watchdog.stdin, suppress(BrokenPipeError):
                     watchdog.stdin.write(b"\n")
 

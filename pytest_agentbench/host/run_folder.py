@@ -1,4 +1,4 @@
-"""Recognising a stored run's folder, for the parts that must keep out of one."""
+"""This module recognises the folder of a stored run, for the code that must keep out of one."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Small helpers for text that comes from tasks, agents and models."""
+"""These helpers handle text that comes from tasks, agents and models."""
 
 import inspect
 import re
@@ -13,12 +13,12 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 
 
 def printable(text: str) -> str:
-    """Spell out what would steer a terminal, break XML or fail to encode."""
+    """Escape the characters that would control a terminal, break XML or fail to encode."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def encodable(text: str) -> str:
-    """Spell out half a surrogate pair, which UTF-8 cannot hold."""
+    """Escape each lone half of a surrogate pair, which UTF-8 cannot hold."""
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -43,7 +43,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def source_digest(function: Callable[..., object]) -> str:
-    """Empty if its source cannot be read."""
+    """Return a hash of the function's source, or an empty string if the source cannot be read."""
     try:
         return digest(inspect.getsource(function))
     except (OSError, TypeError):

@@ -1,4 +1,4 @@
-"""Reading the files that users bring: JSON, JSON Lines, YAML and Parquet, however they were saved."""
+"""This module reads the JSON, JSON Lines, YAML and Parquet files that users bring."""
 
 import gzip
 import io
@@ -13,7 +13,7 @@ from typing import Any
 
 from ..core.errors import InputError
 
-#: In bytes, once unpacked.
+#: These two sizes are in bytes, and apply to a gzipped file's unpacked content too.
 LARGEST_FILE = 512 << 20
 LARGEST_SETTINGS = 1 << 20
 DEEPEST = 100
@@ -24,7 +24,7 @@ _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 @dataclass(frozen=True)
 class Record:
     fields: dict[str, Any]
-    #: The file and line, for messages.
+    #: Error messages use this to name the file and the line.
     where: str
 
     def text(self, name: str) -> str:
@@ -43,7 +43,7 @@ class Record:
 
 
 def read_text(path: Path, largest: int = LARGEST_FILE) -> str:
-    """The text of a file, which may be gzipped, in UTF-8 or UTF-16, with or without a byte-order mark."""
+    """Read a text file. It may be gzipped, and in UTF-8 or UTF-16, with or without a byte-order mark."""
     try:
         data = _read_bytes(path, largest)
         return data.decode(json.detect_encoding(data))
@@ -57,13 +57,16 @@ def read_text(path: Path, largest: int = LARGEST_FILE) -> str:
 
 
 def read_records(path: Path) -> list[Record]:
-    """Every JSON object in a file that holds one, one per line, or an array of them; or a table's rows."""
+    """Read the rows of a Parquet file, or the objects of a JSON file.
+
+    A JSON file may hold one object, one per line, or an array of them.
+    """
     rows = _table_rows(path) if path.suffix == ".parquet" else _json_rows(path)
     return [as_record(value, where) for value, where in rows]
 
 
 def read_record(path: Path) -> Record:
-    """The one JSON object in a file."""
+    """Read a file that must hold exactly one JSON object."""
     records = read_records(path)
     if len(records) != 1:
         raise InputError(f"{path} must hold one JSON object, but holds {len(records)}. Is this the right file?")
@@ -115,6 +118,7 @@ def _read_bytes(path: Path, largest: int) -> bytes:
 
 
 def _check_shape(value: object, where: str, most: float = math.inf) -> None:
+    """Refuse data that is nested too deeply, or that holds more than ``most`` values."""
     level, seen = [value], 0
     for _ in range(DEEPEST + 1):
         nested = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
@@ -126,7 +130,7 @@ def _check_shape(value: object, where: str, most: float = math.inf) -> None:
 
 
 def _check_keys(root: Any, path: Path) -> None:
-    """PyYAML would silently take the last value of a repeated key."""
+    """Refuse a YAML mapping that repeats a key, because PyYAML would silently take the last value."""
     nodes, seen = [root] if root else [], set()
     for node in nodes:
         if node in seen:

@@ -1,4 +1,4 @@
-"""Running untrusted code: the sandboxes, and the Python environments inside them."""
+"""This package runs untrusted code. It holds the sandboxes, and builds the Python environments inside them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +12,10 @@ from .spec import Sandbox
 
 
 def choose_sandbox(name: str, private: Sequence[Path] = (), image: str | None = None) -> Sandbox:
-    """A sandbox that was seen to work here. ``auto`` takes the first that isolates."""
+    """Return the sandbox of this name, after checking that it works on this machine.
+
+    ``auto`` takes the first working sandbox that isolates.
+    """
     hidden = [Path(__file__).parent.parent, cache_dir(), Path.home(), Path.cwd(), *private]
     sandboxes: list[Sandbox] = [Bubblewrap(hidden), Docker(hidden, image), Local()]
     candidates = [box for box in sandboxes if box.name == name or (name == "auto" and not box.warning)]

@@ -1,4 +1,4 @@
-"""One running sandbox, as the host sees it."""
+"""This module starts a sandbox, and sends requests to the guest program that runs inside it."""
 
 import json
 import threading
@@ -15,7 +15,7 @@ from .guest.clock import LONGEST_STRETCH
 from .spec import Sandbox, Spec
 from .tunnel import Tunnel
 
-# In the order of their imports.
+# Each module is listed after those that it imports, because the bootstrap runs them in this order.
 _GUEST_MODULES = ["wire", "processes", "scratch", "relay", "clock", "job", "server"]
 _BOOTSTRAP = """\
 import sys
@@ -30,27 +30,34 @@ for name, source in sources.items():
     exec(compile(source, "<sandbox>/" + name, "exec"), vars(module))
 package.server.serve(settings)
 """
-# How long the guest may take over its own work, on a machine that is badly overloaded.
+# The guest gets this long for its own work, which is enough even on a badly overloaded machine.
 _PATIENCE_SECONDS = 120
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a job ended."""
+    """This records how a command or a call in the sandbox ended, and what it printed."""
 
-    #: Negative if a signal ended it.
+    #: The exit status is negative if a signal ended the job.
     status: int
-    #: The limit that it was stopped for, if any.
+    #: This names the limit for which the job was stopped, if there was one.
     exceeded: str | None
     output: str
     report: bytes
 
 
 class Box:
-    """Safe to share between threads: requests take turns. Any interruption of one closes the box."""
+    """This is the host's handle on one running sandbox.
+
+    Threads may share it, because requests take turns. An interrupted request closes the sandbox, since its reply could
+    otherwise be taken for that of the next one.
+    """
 
     def __init__(self, sandbox: Sandbox, spec: Spec, program: Path | None = None, preload: Sequence[str] = ()):
-        """``program`` is a module whose ``main(payload, report_fd)`` each ``call`` runs in a warm fork."""
+        """Start the sandbox, and import the ``preload`` modules in it.
+
+        ``program`` is a Python file. Each ``call`` runs its ``main(payload, report_fd)`` in a fork of the guest.
+        """
         self.closed = False
         self._lock = threading.Lock()
         self._stderr = b""
@@ -63,7 +70,10 @@ class Box:
         self._exchange(json.dumps([sources, settings]).encode() + b"\n")
 
     def listen(self) -> int:
-        """A port on the sandbox's loopback. The next command's connections to it go to that command's tunnel."""
+        """Open a port on the sandbox's loopback, and return its number.
+
+        The connections that the next command makes to it are carried to that command's tunnel.
+        """
         return int(self._exchange(b"", {"action": "listen"})[0]["port"])
 
     def run(
@@ -80,7 +90,7 @@ class Box:
         return _outcome(*self._exchange(stdin, request, tunnel))
 
     def call(self, payload: bytes, *, timeout: float) -> Outcome:
-        """Run the program on a clean slate. If the slate cannot be wiped afterwards, the box closes."""
+        """Run the program once, and then undo its changes. If they cannot be undone, close the sandbox."""
         reply, parts = self._exchange(payload, {"action": "call", "timeout": timeout})
         if not reply["clean"]:
             self.close()
@@ -109,6 +119,7 @@ class Box:
     def _exchange(
         self, data: bytes, request: dict[str, Any] | None = None, tunnel: Tunnel | None = None
     ) -> tuple[dict[str, Any], list[memoryview]]:
+        """Send a request and wait for its reply. Without a request, send the bare data that the bootstrap reads."""
         with self._lock:
             if self.closed:
                 raise InfrastructureError("The sandbox is closed.")

@@ -1,4 +1,4 @@
-"""The bubblewrap sandbox: new namespaces around a read-only view of the system's programs."""
+"""The bubblewrap sandbox runs code in new namespaces, with a read-only view of the system's programs."""
 
 import os
 import shutil
@@ -42,7 +42,7 @@ class Bubblewrap(OnHost):
     warning: str | None = None
 
     def __init__(self, private: Sequence[Path] = ()) -> None:
-        """``private`` paths stay hidden even where they lie inside a folder that is shown."""
+        """The ``private`` paths stay hidden, even where they lie inside a folder that is shown."""
         super().__init__()
         self._private = sorted({path.resolve() for path in (*private, Path("/usr/src"))})
         self._program = shutil.which("bwrap") or ""
@@ -68,12 +68,15 @@ class Bubblewrap(OnHost):
         data = {variable: data_folder(variable) for variable in spec.data}
         mounts = {VENV: venv.folder, **{data[variable]: folder for variable, folder in spec.data.items()}}
         if not venv.python_prefix.is_relative_to("/usr"):
-            # At its own path, which is compiled into it; and not its whole prefix, which may be a home.
+            # Python is mounted at its own path, because that path is compiled into it. Only these folders are shown,
+            # because the whole prefix may be a home folder.
             parts = (venv.python_prefix / name for name in ("bin", "lib", "lib64"))
             mounts.update({str(part): part for part in parts if part.exists()})
         mounts.update({str(path): path for path in spec.programs})
         copy = (
-            private_copy(spec.project, sandbox_owner()) if spec.project and not self._overlays(spec.project) else None
+            private_copy(spec.project, sandbox_owner())
+            if spec.project and not self._can_overlay(spec.project)
+            else None
         )
         argv, fds = self._command(mounts, spec.limits, copy or spec.project, overlay=not copy)
         env = {**base_environment(VENV, HOME), **data, **spec.env}
@@ -81,8 +84,11 @@ class Bubblewrap(OnHost):
         layout = Layout(VENV, SCRATCH, list(mounts), on_disk, remove, own_users=True)
         return Process([*argv, f"{VENV}/bin/python", "-c", script], env, layout, fds=fds)
 
-    def _overlays(self, project: Path) -> bool:
-        """Whether an overlay on it would behave as a copy does. That depends on the user, kernel and file system."""
+    def _can_overlay(self, project: Path) -> bool:
+        """Tell whether an overlay on the project would behave as a copy does.
+
+        That depends on the user, the kernel and the file system.
+        """
         if os.environ.get("AGENTBENCH_OVERLAY") == "0" or os.geteuid() != 0 or project.stat().st_uid != NOBODY:
             return False
         if self._overlay_works is None:
@@ -102,6 +108,7 @@ class Bubblewrap(OnHost):
     def _command(
         self, mounts: Mapping[str, Path], limits: Limits, project: Path | None, *, overlay: bool
     ) -> tuple[list[str], tuple[int, ...]]:
+        """Build bubblewrap's command line, and return it with the descriptors that it must inherit."""
         argv: list[str] = []
         sources = {**mounts, **({WORKSPACE: project} if project else {})}
         # Room above the limit lets the guest see the breach, and name it, before writes start to fail.
@@ -128,12 +135,15 @@ class Bubblewrap(OnHost):
         fds = tuple(_pipe_holding(text) for text in _OWN_ETC.values())
         for fd, name in zip(fds, _OWN_ETC, strict=True):
             argv += ["--file", str(fd), f"/etc/{name}"]
-        argv += self._view(sources)
+        argv += self._mount_options(sources)
         argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE, "--"]
         return argv, fds
 
     def _move_mounts(self, mounts: Mapping[str, Path]) -> tuple[list[str], dict[str, Path]]:
-        """An outer bubblewrap that moves the mounts out of root's home to where ``nobody`` can reach, and where to."""
+        """Return the command line of an outer bubblewrap that moves the mounts to /tmp, and their new paths.
+
+        They may lie in root's home folder, which ``nobody`` cannot enter.
+        """
         argv = [self._program, "--unshare-pid", "--die-with-parent", "--dev-bind", "/", "/"]
         argv += ["--tmpfs", "/tmp"]
         moved = {target: Path(f"/tmp/{number}") for number, target in enumerate(mounts)}
@@ -141,18 +151,22 @@ class Bubblewrap(OnHost):
             argv += ["--bind", str(source), str(moved[target])]
         return argv, moved
 
-    def _view(self, sources: Mapping[str, Path]) -> list[str]:
+    def _mount_options(self, sources: Mapping[str, Path]) -> list[str]:
+        """Return the options that show these paths read-only and cover the private ones."""
         argv: list[str] = []
         sealing: list[str] = []
         for path, shown in mounts_and_masks(set(map(Path, sources)), self._private, list(map(Path, _SYSTEM))):
             if shown:
                 argv += ["--ro-bind", str(sources[str(path)]), str(path)]
+            elif path.is_dir():
+                argv += ["--tmpfs", str(path)]
+                sealing += ["--remount-ro", str(path)]
             else:
-                argv += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
-                sealing += ["--remount-ro", str(path)] * path.is_dir()
+                argv += ["--ro-bind", os.devnull, str(path)]
         return argv + sealing
 
     def _if_known(self, option: str, *values: str) -> list[str]:
+        """Return the option with its values, or nothing if the installed bubblewrap does not have it."""
         return [option, *values] if f"{option} " in self._usage else []
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Private copies of a project, for sandboxes that cannot lay an overlay on it."""
+"""This module makes private copies of a project, for sandboxes that cannot lay an overlay on it."""
 
 import os
 import tempfile
@@ -10,12 +10,15 @@ from ..host import processes
 from ..host.cache import WORKSPACES, cache_dir
 from ..host.files import remove_tree
 
-# One ``cp`` keeps one processor busy, and the disk could take more.
+# Several ``cp`` processes run at once, because one alone is limited by its processor and not by the disk.
 _AT_ONCE = 4
 
 
 def copy_project(project: Path, target: Path) -> None:
-    """Into an existing folder. ``cp`` is several times faster than Python, and shares blocks where it can."""
+    """Copy the project's files into an existing folder.
+
+    This uses ``cp``, which is several times faster than Python and shares blocks where it can.
+    """
 
     def copy(sources: list[Path]) -> None:
         done = processes.run(["cp", "-a", *sources, target])
@@ -31,7 +34,10 @@ def copy_project(project: Path, target: Path) -> None:
 
 
 def private_copy(project: Path, owner: int) -> Path:
-    """On the cache's disk, since a repository may be larger than the memory behind /tmp."""
+    """Copy the project to a new folder that belongs to ``owner``, and return that folder.
+
+    It is in the cache, because a repository may be larger than the memory behind /tmp.
+    """
     parent = cache_dir() / WORKSPACES
     parent.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="copy-", dir=parent))

@@ -1,4 +1,4 @@
-"""Virtual environments in the cache, for the sandboxes that run the host's own programs."""
+"""This module builds virtual environments in the cache, for the sandboxes that run the host's own programs."""
 
 import shutil
 from collections.abc import Sequence
@@ -19,14 +19,14 @@ from .venvs import PROGRAMS, Recipe, Venv
 
 @dataclass(frozen=True)
 class HostVenv(Venv):
-    #: It may be moved.
+    #: The environment is relocatable, so a sandbox may mount this folder at another path.
     folder: Path
-    #: The installation of Python that it is based on.
+    #: This is the installation of Python that the environment is based on.
     python_prefix: Path
 
 
 class OnHost:
-    """The part of ``Sandbox`` that those have in common."""
+    """This base class provides Python environments for the bubblewrap sandbox and the local one."""
 
     def __init__(self) -> None:
         self._venvs: dict[str, HostVenv] = {}
@@ -39,7 +39,7 @@ class OnHost:
         if key not in self._venvs:
             interpreter = provide_interpreter(recipe.python, progress)
             folder = provide_venv(recipe, interpreter, progress)
-            self._venvs[key] = HostVenv(str(folder), _lacks(interpreter), folder, interpreter.prefix)
+            self._venvs[key] = HostVenv(str(folder), _missing_programs(interpreter), folder, interpreter.prefix)
         return self._venvs[key]
 
     def diagnose(self, recipe: Recipe) -> list[Finding]:
@@ -54,7 +54,7 @@ class OnHost:
         if recipe.packages:
             venv = _location(recipe, interpreter)
             findings.append(Finding(True, f"libraries at {venv}" if venv.exists() else "libraries: built on first use"))
-            if lacks := _lacks(interpreter):
+            if lacks := _missing_programs(interpreter):
                 findings.append(Finding(False, f"Not installed, though some tasks need it: {', '.join(lacks)}."))
         return findings
 
@@ -83,11 +83,15 @@ def _location(recipe: Recipe, interpreter: Interpreter) -> Path:
     return cache_dir() / "venvs" / f"python{interpreter.version}-{key}"
 
 
-def _lacks(interpreter: Interpreter) -> list[str]:
-    return [name for name in PROGRAMS if not shutil.which(name, path=SYSTEM_PATH)] + ["Tk"] * (not interpreter.has_tk)
+def _missing_programs(interpreter: Interpreter) -> list[str]:
+    missing = [name for name in PROGRAMS if not shutil.which(name, path=SYSTEM_PATH)]
+    if not interpreter.has_tk:
+        missing.append("Tk")
+    return missing
 
 
 def _warm_up(venv: Path, modules: Sequence[str]) -> None:
+    """Import the modules once, so that what they cache in the home folder becomes part of the environment."""
     home = venv / "home"
     home.mkdir()
     home.chmod(0o755)

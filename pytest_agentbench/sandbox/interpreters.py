@@ -1,4 +1,4 @@
-"""Finding the Python that a library environment is based on."""
+"""This module finds the Python interpreter that an environment is based on."""
 
 import json
 import os
@@ -35,7 +35,10 @@ class Interpreter:
 
 
 def find_interpreter(series: str | None) -> Interpreter | None:
-    """An installed Python of a series such as ``3.10``, or of any. One that has Tk is preferred."""
+    """Find an installed Python of a series such as ``3.10``, and prefer one that has Tk.
+
+    Without a series, take the running Python. AGENTBENCH_PYTHON overrides the search in both cases.
+    """
     if chosen := os.environ.get("AGENTBENCH_PYTHON"):
         found = _inspect(os.path.expanduser(chosen))
         if found is None or not found.is_version(series):
@@ -58,7 +61,7 @@ def find_interpreter(series: str | None) -> Interpreter | None:
 
 
 def provide_interpreter(series: str | None, progress: Progress) -> Interpreter:
-    """As ``find_interpreter``, but has uv download one into the cache if none is installed."""
+    """Find a Python of this series, and have uv download one into the cache if none is installed."""
     if found := find_interpreter(series):
         return found
     downloads, said = cache_dir() / "pythons", ""
@@ -79,7 +82,7 @@ def provide_interpreter(series: str | None, progress: Progress) -> Interpreter:
 def _candidates(series: str) -> Iterator[str]:
     if sys.version.startswith(f"{series}."):
         yield sys.executable
-    # A version manager's shim is on PATH but refuses to run unless its version is the active one.
+    # Version managers' folders are searched too, because their shims on PATH run only the active version.
     home = Path.home()
     managers = [
         Path(os.environ.get("PYENV_ROOT") or home / ".pyenv") / "versions",

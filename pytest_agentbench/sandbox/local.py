@@ -1,4 +1,4 @@
-"""The sandbox that is none: a scratch folder and a clean environment, for code that is trusted."""
+"""The local sandbox gives trusted code a scratch folder and a clean environment, but no isolation."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""A sandbox that is a process of the host's."""
+"""This module runs the guest as a child process, for the bubblewrap sandbox and the local one."""
 
 import os
 import subprocess
@@ -17,7 +17,7 @@ class Process:
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], layout: Layout, cwd: str = "/", fds: Sequence[int] = ()
     ) -> None:
-        """It inherits ``fds``, and ours are closed."""
+        """Start the process. It inherits ``fds``, which are then closed on our side."""
         self.layout = layout
         self._stderr = b""
         started: Future[subprocess.Popen[bytes]] = Future()
@@ -45,6 +45,7 @@ class Process:
         fds: Sequence[int],
         started: "Future[subprocess.Popen[bytes]]",
     ) -> None:
+        """Start the process, and keep the end of its standard error until it exits."""
         # Linux ties "die with the parent" to the starting thread, so this one lasts as long as the sandbox.
         try:
             process = subprocess.Popen(

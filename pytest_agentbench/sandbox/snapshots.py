@@ -1,4 +1,4 @@
-"""Repositories as they stood at one commit: one clone per repository, and one snapshot per commit.
+"""This module keeps one clone of each repository in the cache, and one snapshot of each commit that a task needs.
 
 A snapshot is a repository of its own, holding the commit and its ancestors. A work tree or a shared
 object store would let an agent read later commits, the fix among them.
@@ -28,13 +28,16 @@ _SETTINGS = {
     # In a copy or an overlay only size and time stay the same. Without these, git would reread every file.
     "core.trustctime": "false",
     "core.checkStat": "minimal",
-    # It would rewrite the whole history into the workspace's own space.
+    # Automatic garbage collection would rewrite the whole history into the workspace's own space.
     "gc.auto": "0",
 }
 
 
 def snapshot_workspace(url: str, revision: str, files: Mapping[str, Path], runtime: Runtime) -> SandboxedWorkspace:
-    """A private, writable view of a snapshot, with these files added and a bare Python."""
+    """Return a workspace that starts as the repository at this revision, with these files added.
+
+    Its Python has no libraries.
+    """
 
     def spec() -> Spec:
         snapshot = runtime.shared(f"snapshot {url} {revision}", lambda: nullcontext(_snapshot(url, revision, runtime)))
@@ -47,13 +50,16 @@ def snapshot_workspace(url: str, revision: str, files: Mapping[str, Path], runti
 
 
 def _snapshot(url: str, revision: str, runtime: Runtime) -> Path:
-    """The snapshot at a tag, or at a full or abbreviated hash. Nothing may write to it."""
+    """Return the folder of the snapshot at a tag, or at a full or abbreviated hash.
+
+    The folder is shared, so nothing may write to it.
+    """
     label = f"{without_credentials(url).removeprefix(f'{cache_dir()}/clones/')} at {revision}"
 
     def clone() -> Path:
         return runtime.shared(f"clone {url}", lambda: nullcontext(_clone(url, runtime.progress)))
 
-    # Remembered, so that a snapshot outlasts its clone, and a tag that moves does not change a task.
+    # The resolved hash is kept, so that a snapshot outlasts its clone and a moved tag does not change a task.
     remembered = cache_dir() / "revisions" / digest(url, revision)
     commit = remembered.read_text(encoding="ascii") if remembered.exists() else revision
     if not _FULL_HASH.fullmatch(commit):
@@ -79,7 +85,8 @@ def _snapshot(url: str, revision: str, runtime: Runtime) -> Path:
 
 
 def _clone(url: str, progress: Progress) -> Path:
-    if Path(url).parent == cache_dir() / "clones":  # A sample's, which was built there.
+    # A repository that was built in the cache, such as a sample's, needs no clone.
+    if Path(url).parent == cache_dir() / "clones":
         return Path(url)
     shown = without_credentials(url)
 
@@ -100,7 +107,10 @@ def _clone(url: str, progress: Progress) -> Path:
 
 
 def _resolve(clone: Path, revision: str, label: str, progress: Progress) -> str:
-    """The commit. One that the clone lacks may be newer than it, or on no branch."""
+    """Return the full hash of a revision, and fetch it if the clone lacks it.
+
+    A missing commit may be newer than the clone, or on no branch.
+    """
     if commit := _find(clone, revision):
         return commit
     said = ""
@@ -127,6 +137,7 @@ def _find(clone: Path, revision: str) -> str | None:
 
 
 def _extract(clone: Path, commit: str, folder: Path) -> None:
+    """Make the folder a repository that holds only this commit and its ancestors, and check the commit out."""
     git(folder, "init", "--quiet", "--template=")
     for name, value in _SETTINGS.items():
         git(folder, "config", name, value)

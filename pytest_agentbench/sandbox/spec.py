@@ -1,4 +1,4 @@
-"""What a sandbox is asked to provide, and what each kind of sandbox must do."""
+"""These types say what a sandbox is asked to provide, and what each kind of sandbox must implement."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 @dataclass(frozen=True)
 class Limits:
-    """For one command or one grading, with all that it starts. Sizes are in bytes."""
+    """These limits apply to one command or one grading, together with all that it starts. Sizes are in bytes."""
 
     memory: int = 4 * GIB
     processes: int = 256
@@ -36,35 +36,38 @@ class Limits:
 
 @dataclass(frozen=True)
 class Spec:
+    """This says what a new sandbox must contain, and which limits apply in it."""
+
     recipe: Recipe
-    #: Folders to show read-only, by the environment variable that will name each.
+    #: These folders are shown read-only. Each key is the environment variable that will name its folder.
     data: Mapping[str, Path] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     limits: Limits = Limits()
-    #: What the workspace starts with. The folder itself never changes.
+    #: The workspace starts with the content of this folder. The folder itself never changes.
     project: Path | None = None
-    #: The files and folders of an agent's program, to show read-only at their own paths.
+    #: These files and folders of an agent's program are shown read-only, at their own paths.
     programs: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the guest must know of its sandbox. Paths are as seen inside."""
+    """This tells the guest where things are in its sandbox. Paths are as the guest sees them."""
 
     venv: str
-    #: The writable folders, and what is mounted read-only.
+    #: ``scratch`` lists the writable folders, and ``mounts`` lists what is mounted read-only.
     scratch: list[str]
     mounts: list[str] = field(default_factory=list)
-    #: The writable folders that are not a file system of their own.
+    #: These writable folders are not file systems of their own, so the guest measures them by walking them.
     on_disk: list[str] = field(default_factory=list)
-    #: A folder of the host's to delete at the end.
+    #: This folder on the host is deleted when the sandbox ends.
     remove: str | None = None
-    #: Whether it has a user namespace. Without one, a limit on a user's processes counts those outside too.
+    #: This is true if the sandbox has a user namespace. Without one, a limit on a user's processes counts those outside
+    #: the sandbox too.
     own_users: bool = False
 
 
 class Launch(Protocol):
-    """Python, running in a new sandbox."""
+    """This is the Python process that runs the guest in a new sandbox, with the pipes that lead to it."""
 
     @property
     def layout(self) -> Layout: ...
@@ -76,41 +79,49 @@ class Launch(Protocol):
     def stdout(self) -> IO[bytes]: ...
 
     def stop(self) -> bytes:
-        """Remove the sandbox, once both pipes are closed. Returns the end of its standard error."""
+        """Remove the sandbox, and return the end of its standard error. Both pipes must be closed first."""
 
 
 class Sandbox(Protocol):
+    """Each kind of sandbox implements this: bubblewrap, Docker and the local one."""
+
     name: str
-    #: What users must be told when it is in use. ``auto`` never takes a sandbox that has one.
+    #: Users are shown this warning when the sandbox is in use. ``auto`` never takes a sandbox that has one.
     warning: str | None
 
     @property
     def description(self) -> str:
-        """For a stored run, which only the same sandbox may resume."""
+        """A stored run records this text, and can be resumed only in a sandbox that has the same."""
 
     def problem(self) -> str | None:
-        """Why it does not work on this machine, with the remedy; None if it works."""
+        """Say why the sandbox does not work on this machine and what to do, or return None if it works."""
 
     def prepare(self, progress: Progress) -> list[str]:
         """Get ready for a run, and return lines for its header."""
 
     def provide(self, recipe: Recipe, progress: Progress) -> Venv:
-        """The recipe's environment. Building it may take minutes, so ask before ``launch`` has to."""
+        """Return the recipe's environment, and build it if it does not exist.
+
+        That may take minutes, so call this before ``launch``, which would build it without showing progress.
+        """
 
     def diagnose(self, recipe: Recipe) -> list[Finding]:
-        """What ``provide`` would find. Builds nothing."""
+        """Report what is there and what is missing for this recipe, without building anything."""
 
     def launch(self, spec: Spec, script: str) -> Launch:
         """Start ``python -c script`` in the workspace."""
 
 
 def sandbox_owner() -> int:
-    """The host's user that an isolating sandbox runs as."""
+    """Return the id of the host's user that an isolating sandbox runs as: ours, or ``nobody`` if we are root."""
     return os.geteuid() or NOBODY
 
 
 def base_environment(venv: str, home: str) -> dict[str, str]:
-    """Built from nothing, because the host's holds API keys and the current test's id."""
+    """Return the environment variables that every sandbox starts with.
+
+    None comes from the host, whose environment holds API keys and the current test's id.
+    """
     return {
         "PATH": f"{venv}/bin:{SYSTEM_PATH}",
         "HOME": home,

@@ -1,4 +1,4 @@
-"""The host's end of the connections that a command makes to its sandbox's relay."""
+"""This module is the host's end of the connections that a command makes to the relay in its sandbox."""
 
 import io
 import queue
@@ -13,6 +13,8 @@ _MOST_UNREAD = 64 << 20
 
 
 class Connection(io.RawIOBase):
+    """This presents one of a command's connections as a file that the host reads and writes."""
+
     def __init__(self, send: Callable[[bytes], None]) -> None:
         self._send = send
         self._chunks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -21,7 +23,7 @@ class Connection(io.RawIOBase):
         self._ended = False
 
     def feed(self, data: bytes) -> None:
-        """No data ends the input, and so does a flood."""
+        """Queue data from the sandbox for reading. Empty data ends the input, and so does too much unread data."""
         self._received += len(data)
         if not self._ended:
             self._ended = not data or self._received - self._read > _MOST_UNREAD
@@ -40,14 +42,14 @@ class Connection(io.RawIOBase):
         return len(data)
 
     def write(self, data: Any) -> int:
-        """Never fails: what the other side no longer reads is dropped."""
+        """Send data to the sandbox. This never fails: data that the other side no longer reads is dropped."""
         if data:
             self._send(bytes(data))
         return len(data)
 
 
 class Tunnel:
-    """Serves each connection on a thread of its own, for the length of one command."""
+    """A tunnel serves each connection on a thread of its own, for as long as one command runs."""
 
     def __init__(self, serve: Callable[[Connection], None]) -> None:
         self._serve = serve
@@ -85,7 +87,7 @@ class Tunnel:
             connection.feed(b"")
 
     def wait(self, seconds: float) -> None:
-        """For the connections that are still being served."""
+        """Wait at most this long for the connections that are still being served."""
         deadline = time.monotonic() + seconds
         for thread in list(self._threads.values()):
             thread.join(max(0, deadline - time.monotonic()))

@@ -1,4 +1,4 @@
-"""Running uv, the installer."""
+"""This module runs uv, which installs Python and its packages."""
 
 import os
 import subprocess

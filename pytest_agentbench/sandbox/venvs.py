@@ -1,23 +1,23 @@
-"""Python environments: what is asked of a sandbox, and what it provides."""
+"""A ``Recipe`` asks a sandbox for a Python environment, and a ``Venv`` describes the one that it built."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..host.text import count
 
-#: What tasks and agents expect of the system.
+#: Tasks and agents expect these programs to be installed.
 PROGRAMS = ["bash", "git", "pkill", "ps", "unzip", "zip"]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    #: Every package, pinned.
+    #: These are the requirements to install.
     packages: Sequence[str] = ()
-    #: A series such as ``3.10``; None takes the Python at hand.
+    #: This is a series such as ``3.10``. None takes whichever Python the sandbox has.
     python: str | None = None
-    #: Modules to import at the end of the build. What they cache in the home folder is kept.
+    #: These modules are imported at the end of the build, and what they cache in the home folder is kept.
     warm_up: Sequence[str] = ()
-    #: The processor that the packages need, such as ``amd64``, for a sandbox that can choose.
+    #: The packages need this processor, such as ``amd64``. Only a sandbox that can choose one uses it.
     architecture: str | None = None
 
     def announcement(self, where: str) -> str:
@@ -27,9 +27,12 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Venv:
-    """Built once, and never written to again. Its folder ``home``, if any, is what the home folder starts with."""
+    """An environment is built once, and never written to again.
 
-    #: As a user would look for it to delete it. Another recipe or Python gives another name.
+    If it has a folder ``home``, the sandbox's home folder starts as a copy of that.
+    """
+
+    #: This tells a user which folder or image to delete. Another recipe or Python gives another name.
     name: str
-    #: Of ``PROGRAMS`` and Tk.
+    #: This lists which of ``PROGRAMS`` and Tk are not installed.
     lacks: Sequence[str]

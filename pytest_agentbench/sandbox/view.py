@@ -1,4 +1,4 @@
-"""What a sandbox that isolates looks like from inside."""
+"""This module defines the paths inside an isolating sandbox, and decides which of the host's paths it shows."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -18,9 +18,10 @@ def data_folder(variable: str) -> str:
 def mounts_and_masks(
     shown: Collection[Path], private: Collection[Path], system: Collection[Path] = ()
 ) -> Iterator[tuple[Path, bool]]:
-    """Each path to show (True) or to cover, outermost first. ``system`` is shown already.
+    """Yield each path to mount with True, and each path to cover with False, outermost first.
 
-    A private folder may lie in one that is shown, and hold another.
+    The ``system`` folders are visible already. The order matters, because a private folder may lie inside one that is
+    shown, and may itself hold another that is shown.
     """
     visible = dict.fromkeys(system, True)
     for path in sorted({*shown, *private}):

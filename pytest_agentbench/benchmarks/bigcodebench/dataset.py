@@ -1,4 +1,4 @@
-"""Finding, reading and staging the dataset, in each form that users hold it."""
+"""This module finds and reads the BigCodeBench data in each form that users have it, and copies it to the cache."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from ...host.user_files import Record, read_records
 from ..hub import download
 from .task import CodeTask, make_task
 
-#: The version that the official tool uses.
+#: The official tool uses this version of the data.
 VERSION = "v0.1.4"
 SIZES = {"full": 1140, "hard": 148}
 _REPOSITORIES = {"full": "bigcode/bigcodebench", "hard": "bigcode/bigcodebench-hard"}
@@ -30,9 +30,9 @@ _HARD = re.compile(r"(?<![a-z])hard(?![a-z])", re.IGNORECASE)
 @dataclass(frozen=True)
 class Variant:
     name: str
-    #: ``full``, ``hard`` or ``samples``.
+    #: The subset is ``full``, ``hard`` or ``samples``.
     subset: str
-    #: Which prompt the agent gets: ``instruct`` or ``complete``.
+    #: The split says which prompt the agent gets: ``instruct`` or ``complete``.
     split: str
 
 
@@ -76,7 +76,10 @@ def make_tasks(records: list[Record], split: str) -> list[CodeTask]:
 
 
 def stage(subset: str, source: Path | None, progress: Progress) -> Path:
-    """Put a checked copy in the cache: of ``source``, or else downloaded, unless one is there already."""
+    """Put a checked copy of the data in the cache, and return its path.
+
+    It is copied from ``source`` if that is given. Otherwise it is downloaded, unless the cache already has it.
+    """
     target = staged_path(subset)
     with locked(target):
         if source:
@@ -96,7 +99,7 @@ def _write(target: Path, records: list[Record]) -> None:
 
 
 def _files_in(folder: Path, subset: str) -> list[Path]:
-    """One version of one subset, out of a folder that may hold several of both."""
+    """Choose the files of one version of one subset, from a folder that may hold several of both."""
     files = _data_files(folder)
     of_subset = [file for file in files if bool(_HARD.search(str(file.relative_to(folder)))) == (subset == "hard")]
     # A download of the Hard repository says so only in the name of its folder, if at all.

@@ -1,4 +1,4 @@
-"""The Python environment in which solutions run."""
+"""This module describes and provides the Python environment in which solutions run."""
 
 import os
 from collections.abc import Sequence
@@ -14,14 +14,14 @@ from ...sandbox.spec import Sandbox, Spec
 from ...sandbox.venvs import Recipe, Venv
 from . import nltk_data
 
-# Exactly what the official grader has loaded. Any more would let a solution use a submodule that it
-# did not import, and so pass here but not there.
+# These are exactly the modules that the official grader has loaded. Any more would let a solution use a
+# submodule that it did not import, and so pass here but not there.
 _PRELOAD = ["numpy", "pandas", "matplotlib.pyplot"]
 _VARIABLES = {
     "OMP_NUM_THREADS": "1",
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "0",
-    # Else the order of a set of strings, and with it some verdicts, would differ between workers.
+    # Without a fixed seed, the order of a set of strings, and so some verdicts, would differ between workers.
     "PYTHONHASHSEED": "0",
 }
 # On some processors the pinned NumPy computes wrong results without these.
@@ -44,11 +44,15 @@ class Environment:
 def official_recipe() -> Recipe:
     lines = Path(__file__).with_name("libraries.txt").read_text(encoding="utf-8").splitlines()
     packages = [line for line in lines if not line.startswith("#")]
-    return Recipe(packages, python="3.10", warm_up=_PRELOAD, architecture="amd64")  # Some have no wheel for Arm.
+    # Some of the pinned packages have no wheel for Arm.
+    return Recipe(packages, python="3.10", warm_up=_PRELOAD, architecture="amd64")
 
 
 def provide_environment(recipe: Recipe, progress: Progress) -> Environment:
-    """The recipe without packages is the samples', which need nothing but Python."""
+    """Return the environment for a recipe, and fetch the NLTK data that it needs.
+
+    A recipe without packages is that of the samples, which need no such data.
+    """
     data, missing = {}, []
     if recipe.packages:
         nltk_data.provide_nltk_data(progress)

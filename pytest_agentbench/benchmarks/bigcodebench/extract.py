@@ -1,4 +1,4 @@
-"""Taking the solution out of a reply: the entry point and what it needs, without prose or examples."""
+"""This module takes the solution out of a reply: the entry point and what it needs, without prose or examples."""
 
 import ast
 import itertools
@@ -17,7 +17,11 @@ _FILLERS = {"add", "append", "extend", "insert", "setdefault", "update"}
 
 
 def extract_code(reply: str, entry_point: str, code_prompt: str) -> str:
-    """If nothing in the reply defines the function, its likeliest code, so that grading shows what is wrong."""
+    """Return the code to grade from a model's reply.
+
+    If the reply does not define the entry point, a bare function body is appended to ``code_prompt``. Failing that, the
+    piece most likely to be code is returned, so that grading shows what is wrong with it.
+    """
     thoughts, closed, conclusion = reply.rpartition("</think>")
     pieces = blocks(conclusion if closed and "</think>" not in code_prompt and _is_prose(thoughts) else reply)
     try:
@@ -28,7 +32,7 @@ def extract_code(reply: str, entry_point: str, code_prompt: str) -> str:
     if definitions:
         # Drafts and restated signatures come before the answer; a repeat that was cut off comes after.
         main = max(reversed(definitions), key=lambda each: (not _is_stub(each.node), each.whole))
-        return _join(_needed(main, found, entry_point))
+        return _join(_needed_statements(main, found, entry_point))
 
     signature = re.compile(rf"\bdef +{re.escape(entry_point)}\b")
     if broken := [piece for piece in pieces if signature.search(piece)]:
@@ -41,7 +45,7 @@ def extract_code(reply: str, entry_point: str, code_prompt: str) -> str:
 
 
 def _is_prose(thoughts: str) -> bool:
-    """Whether the text before a closing tag is reasoning, rather than code that mentions the tag."""
+    """Tell whether the text before ``</think>`` is reasoning, rather than code that mentions the tag."""
     return thoughts.lstrip().startswith("<think>") or thoughts.endswith("\n")
 
 
@@ -58,8 +62,8 @@ def _is_stub(node: ast.stmt) -> bool:
     )
 
 
-def _needed(main: Statement, found: list[Statement], entry_point: str) -> list[Statement]:
-    """The entry point, its block's imports, and whatever gives a value to a name that those use."""
+def _needed_statements(main: Statement, found: list[Statement], entry_point: str) -> list[Statement]:
+    """Select the entry point, the imports before it in its block, and whatever sets or fills a name that they use."""
     position = next(index for index, each in enumerate(found) if each is main)
     providers: dict[str, list[int]] = defaultdict(list)
     changers: dict[str, list[int]] = defaultdict(list)
@@ -81,14 +85,18 @@ def _needed(main: Statement, found: list[Statement], entry_point: str) -> list[S
         if index not in kept:
             kept.add(index)
             for name in _uses(found[index].node):
-                best = _best(providers.pop(name, []), position, found)
+                best = _best_providers(providers.pop(name, []), position, found)
                 near = {found[each].block for each in (position, *best)}
                 pending += best + [each for each in changers.pop(name, []) if found[each].block in near]
     return [found[index] for index in sorted(kept)]
 
 
-def _best(providers: list[int], position: int, found: list[Statement]) -> list[int]:
-    """In the entry point's own block if any is: the nearest before it, else the first after it, as examples follow."""
+def _best_providers(providers: list[int], position: int, found: list[Statement]) -> list[int]:
+    """Choose which of the statements that set a name to keep.
+
+    Those in the entry point's own block are preferred. Of the candidates before the entry point, keep those in the
+    nearest block. If none comes before it, keep only the first after it, because later ones tend to be examples.
+    """
     providers = [index for index in providers if found[index].block == found[position].block] or providers
     before = [index for index in providers if index < position]
     return [index for index in before if found[index].block == found[before[-1]].block] or providers[:1]
@@ -96,12 +104,16 @@ def _best(providers: list[int], position: int, found: list[Statement]) -> list[i
 
 def _is_unwanted(node: ast.stmt, entry_point: str) -> bool:
     if isinstance(node, ast.ImportFrom):
-        return node.module == "__future__"  # Illegal after the calibration.
+        # Such an import must come first, but the calibration goes before the solution.
+        return node.module == "__future__"
     return not isinstance(node, _DEFINITIONS) and not _uses(node).isdisjoint({entry_point, "__name__"})
 
 
 def _writes(node: ast.AST) -> tuple[set[str], set[str]]:
-    """The names that a statement sets; and those whose items or attributes it sets, or whose collection it fills."""
+    """Return the names that a statement binds, and the names whose values it changes in place.
+
+    Setting an item or an attribute, and filling a collection, count as changes.
+    """
     binds: set[str] = set()
     changes: set[str] = set()
     pending = [node]
@@ -117,7 +129,7 @@ def _writes(node: ast.AST) -> tuple[set[str], set[str]]:
                 binds.add(part.id)
             case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
                 changes |= _root(part)
-            # Only as a statement: ``y = np.append(a, b)`` changes nothing.
+            # The call counts only as a statement of its own, because ``y = np.append(a, b)`` changes nothing.
             case ast.Expr(value=ast.Call(func=ast.Attribute() as method)) if method.attr in _FILLERS:
                 changes |= _root(method)
             case ast.comprehension() | ast.Lambda():
@@ -134,8 +146,8 @@ def _root(target: ast.expr) -> set[str]:
 
 
 def _uses(node: ast.AST) -> set[str]:
-    """The names that a statement reads from the module."""
-    # In a class, an attribute may shadow the constant that it copies.
+    """Return the module-level names that a statement may read."""
+    # Only a function's scopes are analysed. In a class, an attribute may shadow the constant that it copies.
     if isinstance(node, _FUNCTIONS):
         with suppress(SyntaxError, RecursionError, ValueError):
             scopes = [symtable.symtable(ast.unparse(node), "reply", "exec")]
@@ -156,10 +168,11 @@ def _join(kept: list[Statement]) -> str:
 
 
 def _bare_body(piece: str) -> str | None:
-    """The piece as the body of a function, if that is what it is."""
+    """Return the piece as the indented body of a function, or None if it is not one."""
     text = piece.strip("\n")
     indented = textwrap.indent("\n".join(dedent(text)), "    ")
-    # As it stands, perhaps with prose after it; flush left; or with only its first indentation lost.
+    # The body may be correctly indented, perhaps with prose after it. It may also have lost all of its indentation, or
+    # only that of its first line.
     for candidate in (text, indented, f"    {text}"):
         parsed = parse_start(["def body():", *candidate.split("\n")])
         if parsed and parsed[1].body:

@@ -1,4 +1,4 @@
-"""The NLTK data that tasks expect to find installed."""
+"""This module provides the NLTK data that tasks expect to find installed."""
 
 import io
 import os
@@ -30,7 +30,7 @@ def missing_sets() -> list[str]:
 
 
 def installed_copy(name: str) -> Path | None:
-    """Where this machine has a set already, as a folder or a zip."""
+    """Find a copy of a data set that this machine already has, as a folder or a zip file."""
     folders = [*os.environ.get("NLTK_DATA", "").split(os.pathsep), "~/nltk_data"]
     folders += ["/usr/share/nltk_data", "/usr/local/share/nltk_data"]
     stem = name.removesuffix(".zip")
@@ -39,7 +39,7 @@ def installed_copy(name: str) -> Path | None:
 
 
 def provide_nltk_data(progress: Progress) -> None:
-    """Copy or download each missing set into the cache. One that cannot be had stays missing."""
+    """Copy or download each missing data set into the cache. A failure is reported, and leaves that set missing."""
     if not missing_sets():
         return
     with locked(nltk_folder()):

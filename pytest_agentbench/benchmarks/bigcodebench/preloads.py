@@ -1,26 +1,30 @@
-"""Which slow library a task's grader may have loaded, beyond the three that the official one has."""
+"""This module chooses a slow library for a task's grader to load in advance, beyond the official grader's three."""
 
 import ast
 import re
 import warnings
 from contextlib import suppress
 
-# Each with the imports that are sure to load it. Others are rare or quick, and each costs a process per worker.
+# Each library maps to a pattern of the imports that are sure to load it. Other libraries are rare or quick to load, and
+# each entry costs a process in every worker.
 _SLOW = {"sklearn": r"sklearn(\..*)?", "scipy.stats": r"scipy\.stats(\..*)?", "requests": r"requests(\..*)?"}
 
 
 def head_start(calibration: str) -> str | None:
-    """One that the calibration imports before any line of the solution runs, so that no verdict can tell."""
+    """Name a slow library that the task's calibration imports, if there is one.
+
+    The calibration runs before any line of the solution, so loading that library early cannot change a verdict.
+    """
     if not any(name.partition(".")[0] in calibration for name in _SLOW):
         return None
     imported = []
     with suppress(SyntaxError, ValueError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Such as of an invalid escape in the task's own code.
+        warnings.simplefilter("ignore")  # The task's own code may cause warnings, as with an invalid escape.
         for statement in ast.parse(calibration).body:
             if isinstance(statement, ast.Import):
                 imported += [alias.name for alias in statement.names]
             elif isinstance(statement, ast.ImportFrom):
                 imported += [f"{statement.module}.{alias.name}" for alias in statement.names]
-            else:  # It might change what a later import does.
+            else:  # Any other statement might change what a later import does.
                 break
     return next((name for name, loads in _SLOW.items() if any(re.fullmatch(loads, each) for each in imported)), None)

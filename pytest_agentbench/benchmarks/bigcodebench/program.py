@@ -1,4 +1,4 @@
-"""Runs one solution with its tests. Sent into the sandbox, where it starts in a fresh fork."""
+"""This program runs one solution with its tests. It is sent into the sandbox, where each run gets a fresh fork."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _MOST_TRACES = 100
 
 
 class Result(unittest.TestResult):
-    """Reports as it goes, so that the host knows where a crash happened."""
+    """This reports each test as it starts and fails, so that the host knows where a crash happened."""
 
     def __init__(self, report: Callable[..., None]) -> None:
         super().__init__()
@@ -87,7 +87,7 @@ def main(payload: bytes, report_fd: int) -> None:
 
 
 def _prepare() -> None:
-    """The conditions under which the official grader runs a solution."""
+    """Set up the conditions under which the official grader runs a solution."""
     guest = sys.modules[f"{__package__}.job"]
     guest.lower_limit(resource.RLIMIT_AS, _ADDRESS_SPACE)
     guest.lower_limit(resource.RLIMIT_DATA, _ADDRESS_SPACE)

@@ -1,4 +1,4 @@
-"""Cutting a model's reply into top-level Python statements, in one pass over its lines."""
+"""This module cuts a model's reply into top-level Python statements, in one pass over its lines."""
 
 import ast
 import re
@@ -22,14 +22,14 @@ _CUTS = 6
 class Statement:
     source: str
     node: ast.stmt
-    #: Which stretch between fences it stands in.
+    #: This is the index of the statement's block, which is a stretch of the reply between code fences.
     block: int
-    #: False if its end had to be cut off for it to parse.
+    #: This is false if the statement's end had to be cut off to make it parse.
     whole: bool
 
 
 class _Nesting:
-    """Whether the lines so far leave a string or a bracket open."""
+    """This tracks whether the lines so far leave a string or a bracket open."""
 
     def __init__(self) -> None:
         self.quote = ""
@@ -55,7 +55,7 @@ class _Nesting:
 
 
 def blocks(reply: str) -> list[str]:
-    """The stretches between fences. Prose is among them, since either fence may be missing."""
+    """Split the reply at its code fences. The prose is returned too, because either fence may be missing."""
     found: list[list[str]] = [[]]
     lines = re.split(r"\r\n?|\n", reply)
     last_quote = {
@@ -94,7 +94,7 @@ def statements(blocks: list[str]) -> list[Statement]:
 
 
 def parse_start(lines: list[str]) -> tuple[list[str], ast.Module] | None:
-    """The lines before the first that is not Python, parsed."""
+    """Parse the lines up to the first that is not Python. Return those lines with their tree, or None on failure."""
     for _ in range(_CUTS):
         try:
             with warnings.catch_warnings():
@@ -108,7 +108,10 @@ def parse_start(lines: list[str]) -> tuple[list[str], ast.Module] | None:
 
 
 def dedent(block: str) -> list[str]:
-    """Unlike ``textwrap.dedent``, it leaves blank lines as they are, since they may be inside a string."""
+    """Remove the common indentation, and return the lines from the first that is not blank.
+
+    Unlike ``textwrap.dedent``, this does not empty lines of whitespace, which may be inside a string.
+    """
     lines = list(dropwhile(lambda line: not line.strip(), block.split("\n"))) or [""]
     margin = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
     return [line[margin:] for line in lines]
@@ -123,7 +126,7 @@ def _unindent(block: str) -> list[str]:
 
 
 def _chunks(lines: list[str]) -> Iterator[list[str]]:
-    """Each run of lines that starts like a statement and goes on as one."""
+    """Yield each run of lines that looks like one top-level statement, and skip the prose between them."""
     chunk: list[str] = []
     nesting, decorating = _Nesting(), False
     for line in lines:

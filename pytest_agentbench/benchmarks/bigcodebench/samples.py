@@ -1,4 +1,4 @@
-"""The bundled tasks. Each is a folder with a documented ``solution.py`` and its ``tests.py``."""
+"""This module reads the bundled tasks. Each is a folder with a documented ``solution.py`` and its ``tests.py``."""
 
 import ast
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A BigCodeBench task, made from one record of the dataset."""
+"""This module makes a BigCodeBench task from one record of the dataset."""
 
 import ast
 import re
@@ -16,11 +16,11 @@ _IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
 @dataclass(frozen=True)
 class CodeTask(Task):
     entry_point: str = field(repr=False)
-    #: Imports, signature and docstring: what a completion continues.
+    #: This holds the imports, the signature and the docstring. A completion continues it.
     complete_prompt: str = field(repr=False)
-    #: Imports and signature: what a bare body continues.
+    #: This holds the imports and the signature. A bare function body continues it.
     code_prompt: str = field(repr=False)
-    #: Goes before every solution, to supply the imports and constants that models leave out.
+    #: The calibration goes before every solution, to supply the imports and constants that models leave out.
     calibration: str = field(repr=False)
     reference: str = field(repr=False)
     test: str = field(repr=False)

@@ -1,4 +1,4 @@
-"""From a file or a folder of records to tasks, each with an id of its own."""
+"""This module reads issues from a file or a folder, and makes tasks of them, each with an id of its own."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -13,7 +13,7 @@ from .issue import Issue, read_issue
 from .prompts import opening
 
 REPEAT = "repeated-issue"
-# -k matches any part of a keyword and cannot spell "#", so "c", "java" and "c#" need a second one.
+# Each language gets a second tag, such as "c-lang", because -k matches any part of a keyword and cannot spell "#".
 _SPELLINGS = {"c++": "cpp", "c#": "csharp"}
 _LANGUAGES = {"python", "javascript", "typescript", "java", "c", "c++", "c#", "go"}
 _PIPELINE_FILES = ["github_issues_*.json", "github_issues_*.json.gz", "*_issues.json", "*_issues.json.gz"]
@@ -25,7 +25,10 @@ class ChatTask(Task):
 
 
 def read_issues(path: Path, published_as: str) -> list[Issue]:
-    """A folder stands for the file ``published_as`` in it, or else for the files of the original's pipeline."""
+    """Read the issues in a file or a folder.
+
+    In a folder, read the file ``published_as``, or else the files that the original benchmark's pipeline writes.
+    """
     files = _files_in(path, published_as) if path.is_dir() else [path]
     issues = [read_issue(record, _language_of(file)) for file in files for record in read_records(file)]
     if not issues:
@@ -41,7 +44,10 @@ def make_tasks(issues: Sequence[Issue]) -> list[ChatTask]:
             numbered = (f"{name}-{number}" for number in count(2))
             name = next(each for each in numbered if each not in taken and each not in reserved)
         tags = [issue.language, f"{_SPELLINGS.get(issue.language, issue.language)}-lang", issue.project]
-        tags += ["dockerfile"] * bool(issue.dockerfile) + [REPEAT] * (_key(issue) in seen)
+        if issue.dockerfile:
+            tags.append("dockerfile")
+        if _key(issue) in seen:
+            tags.append(REPEAT)
         taken.add(name)
         seen.add(_key(issue))
         prompt = opening(issue)

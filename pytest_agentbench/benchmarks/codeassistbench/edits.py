@@ -1,11 +1,11 @@
-"""What the agent wants tried in the task's Docker image."""
+"""This module reads from the agent's replies the files and commands that it wants tried in the task's image."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-# One pattern, so that a marker inside a block stays part of that block.
+# All markers share one pattern, so that a marker inside a block stays part of that block.
 _MARKED = re.compile(
     r"""^[ \t]*(?:
         CREATE_FILE\[(?P<path>[^\]\n]+)\]:(?P<file>.*?)\bEND_FILE
@@ -21,17 +21,17 @@ _NESTED_DOCKER = re.compile(r"docker\s+(build|run)\b")
 @dataclass(frozen=True)
 class Edits:
     files: dict[str, str] = field(default_factory=dict)
-    #: In place of the task's own, if it is not None.
+    #: Unless it is None, this Dockerfile replaces the task's own.
     dockerfile: str | None = None
     extension: str = ""
     commands: list[str] = field(default_factory=list)
 
     def after(self, message: str) -> "Edits":
-        """These, and then those in a message."""
+        """Return these edits with those of a further message applied on top."""
         matches = list(_MARKED.finditer(message.replace("\r\n", "\n")))
         if not matches:
             return self
-        # Nothing else could take back a path that was refused.
+        # Earlier paths outside the build context are dropped, because the agent has no other way to take them back.
         edits = replace(self, files={path: text for path, text in self.files.items() if _is_inside(path)})
         commands = []
         for match in matches:

@@ -1,4 +1,4 @@
-"""One resolved issue, from a record in any of the shapes that have been published."""
+"""This module reads one resolved issue from a record, in any of the shapes that have been published."""
 
 import ast
 import json
@@ -23,7 +23,7 @@ class Comment:
 
 @dataclass(frozen=True)
 class Issue:
-    #: The record's own id, and the issue's number. Either may be empty, as may the commit and the Dockerfile.
+    #: ``given_id`` is the record's own id. It may be empty, as may the number, the commit and the Dockerfile.
     given_id: str
     number: str
     repository: str
@@ -35,7 +35,7 @@ class Issue:
     thread: tuple[Comment, ...]
     conditions: tuple[str, ...]
     dockerfile: str
-    #: Further files for the Dockerfile's build, by path.
+    #: The Dockerfile's build needs these further files. Each key is a path.
     files: dict[str, str]
     record: dict[str, Any] = field(repr=False, compare=False)
 
@@ -49,12 +49,12 @@ class Issue:
 
 
 def project_of(repository: str) -> str:
-    """``owner/name``."""
+    """Return the ``owner/name`` part of a repository's address."""
     return "/".join(re.split("[/:]", repository.rstrip("/").removesuffix(".git"))[-2:])
 
 
 def read_issue(record: Record, language: str = "unknown") -> Issue:
-    """``language`` is for a record that names none."""
+    """Check a record and make an issue of it. ``language`` is used if the record names none."""
     title, body = _text(record, "first_question.title", "title"), _text(record, "first_question.body", "body")
     if not (title or body):
         raise InputError(
@@ -83,20 +83,23 @@ def read_issue(record: Record, language: str = "unknown") -> Issue:
         conditions=tuple(each.strip() for each in conditions if each.strip()),
         dockerfile=_text(record, "dockerfile"),
         files=files,
-        # A table may hold dates, and NaN.
+        # The record goes through JSON, because a table may hold dates and NaN.
         record=json.loads(json.dumps(record.fields, default=str), parse_constant=lambda name: None),
     )
 
 
 def _first(record: Record, paths: tuple[str, ...]) -> tuple[str, Any]:
-    """The first of these dotted paths that has a value, and that value."""
+    """Return the first of these dotted paths that has a value, together with that value."""
     for path in paths:
         value: Any = record.fields
         for key in path.split("."):
             value = _decoded(value)
             value = value.get(key) if isinstance(value, dict) else None
-        if isinstance(value, float):  # How pandas writes a column that has gaps.
-            value = None if math.isnan(value) else int(value) if value.is_integer() else value
+        if isinstance(value, float):  # pandas writes a column that has gaps as floats, with NaN for each gap.
+            if math.isnan(value):
+                value = None
+            elif value.is_integer():
+                value = int(value)
         if value not in (None, "", []):
             return path, value
     return paths[0], None
@@ -118,10 +121,13 @@ def _value(record: Record, kind: type, *paths: str) -> Any:
 
 
 def _decoded(value: object) -> object:
-    """Some files hold each list as the text of a Python literal."""
+    """Parse a string that holds JSON or a Python literal, and return any other value as it is.
+
+    Some published files store each list as such a string.
+    """
     if isinstance(value, str):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # Of an unknown escape, such as in a Windows path.
+                warnings.simplefilter("ignore")  # An unknown escape, as in a Windows path, would cause a warning.
                 return parse(value.strip())
     return value

@@ -1,4 +1,4 @@
-"""What the agent is told. Nothing here reads the conditions, the real thread or the issue's address."""
+"""This module writes the agent's prompt. It never reads the conditions, the real thread or the issue's address."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -51,7 +51,7 @@ def opening(issue: Issue) -> str:
 
 
 def as_text(messages: Sequence[Mapping[str, str]]) -> str:
-    """The whole request, for an agent that keeps no conversation."""
+    """Write the whole conversation as one prompt, for an agent that keeps no conversation of its own."""
     first, *rest = messages
     if not rest:
         return first["content"]
@@ -61,6 +61,9 @@ def as_text(messages: Sequence[Mapping[str, str]]) -> str:
 
 
 def _outline(dockerfile: str) -> str:
-    """Where things are, and no more: some Dockerfiles describe the fix, or apply it."""
+    """Return only the Dockerfile's FROM, WORKDIR and USER lines and its ``git clone`` commands.
+
+    The agent must not see the rest, because some Dockerfiles describe the fix or apply it.
+    """
     code = re.sub(r"(?m)^[ \t]*#.*", "", dockerfile)
     return "\n".join(f"    {line.strip()}" for line in _OUTLINE.findall(code))

@@ -1,4 +1,4 @@
-"""The published datasets, and keeping a checked copy of each in the cache."""
+"""This module lists the published datasets, and keeps a checked copy of each in the cache."""
 
 import json
 import os
@@ -20,7 +20,7 @@ _FIRST = "d0b728378cb9a44abe71da598c666319f6a73525"
 class Release:
     file: str
     size: int
-    #: One that has the file, so that every machine downloads the same.
+    #: The file is downloaded at this commit, so that every machine gets the same data.
     commit: str
 
     @property
@@ -40,7 +40,10 @@ RELEASES = {
 
 
 def stage(release: Release, source: Path | None, progress: Progress) -> Path:
-    """A copy of ``source``, or else a download, unless one is there already."""
+    """Put a checked copy of the release in the cache, and return its path.
+
+    It is copied from ``source`` if that is given. Otherwise it is downloaded, unless the cache already has it.
+    """
     if source or not release.staged.exists():
         with locked(release.staged):
             if source:
@@ -71,5 +74,6 @@ def _download(release: Release) -> list[Issue]:
 
 
 def _write(issues: Sequence[Issue], target: Path) -> None:
-    rows = ({**issue.record, "language": issue.language} for issue in issues)  # It may have come from a folder's name.
+    # The language is written into each row, because it may have come from the name of a file or a folder.
+    rows = ({**issue.record, "language": issue.language} for issue in issues)
     write_text(target, "".join(json.dumps(row) + "\n" for row in rows))

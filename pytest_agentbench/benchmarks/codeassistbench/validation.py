@@ -1,4 +1,4 @@
-"""Building a task's Dockerfile with the agent's edits, and running the agent's test commands in the image."""
+"""This module builds a task's Dockerfile with the agent's edits, and runs the agent's test commands in the image."""
 
 import time
 from contextlib import ExitStack, nullcontext
@@ -14,9 +14,9 @@ from ...sandbox.runtime import Runtime
 from .edits import Edits
 from .issue import Issue
 
-#: In seconds: for a build, and again for all commands together.
+#: A build may take this many seconds, and so may all the commands together.
 TIMEOUT = 900.0
-#: The most builds and rounds of commands that one validation takes, with that of the untouched Dockerfile.
+#: One validation takes at most this many builds and rounds of commands, counting those of the untouched Dockerfile.
 MOST_STEPS = 7
 _START_SECONDS = 60
 _LOG_END = 3000
@@ -25,17 +25,19 @@ _LOG_LIMIT = 6000
 
 @dataclass(frozen=True)
 class Validation:
-    """Its fields are those of the original's ``docker_results``."""
+    """This is the result of trying the edits. Its fields are those of the original benchmark's ``docker_results``."""
 
     success: bool
     logs: str
     test_commands: list[str]
-    #: Which step failed. It holds no output, so the agent may be told.
+    #: This says which step failed. It holds none of the output, so it may be shown to the agent.
     error: str | None
 
     @property
     def outcome(self) -> str:
-        return self.error or f"the image built{' and every test command passed' * bool(self.test_commands)}"
+        if self.error:
+            return self.error
+        return "the image built and every test command passed" if self.test_commands else "the image built"
 
 
 def require_engine() -> None:
@@ -46,19 +48,19 @@ def require_engine() -> None:
 
 
 def validate(issue: Issue, edits: Edits, runtime: Runtime) -> Validation:
-    """The same edits are tried once, however often they are asked about."""
+    """Build the image with these edits, and run their commands. The result is reused for the same edits."""
     key = f"validation {digest(issue.dockerfile, issue.files, asdict(edits))}"
     return runtime.shared(key, lambda: nullcontext(_validate(issue, edits, runtime)))
 
 
 def untouched_fault(issue: Issue, runtime: Runtime) -> str | None:
-    """Why the task's own Dockerfile fails here, if it does."""
+    """Say why the task's own Dockerfile fails on this machine, or return None if it works."""
     result = validate(issue, Edits(), runtime)
     return None if result.success else f"with the untouched Dockerfile, {result.error}\n\n{result.logs}"
 
 
 def _validate(issue: Issue, edits: Edits, runtime: Runtime) -> Validation:
-    """A build counts as failed only if it fails twice, and the network is not to blame."""
+    """Try the edits. A build counts as failed only if it fails twice and the network is not to blame."""
     timeout = runtime.grade_timeout or TIMEOUT
     dockerfile = f"{issue.dockerfile if edits.dockerfile is None else edits.dockerfile}\n{edits.extension}"
     files = issue.files | edits.files
@@ -72,7 +74,7 @@ def _validate(issue: Issue, edits: Edits, runtime: Runtime) -> Validation:
             if edits != Edits():
                 _check_hosts(issue, edits, build.log)
                 _check_that_the_untouched_builds(issue, runtime, timeout)
-            # Not from the cache, which may hold a step such as `apt-get update` that got through an outage.
+            # The second build skips the cache, which may hold an `apt-get update` that exited with 0 in an outage.
             build = stack.enter_context(built_image(dockerfile, files, timeout=timeout, cached=False))
         if not build.ok:
             _check_hosts(issue, edits, build.log)
@@ -81,7 +83,7 @@ def _validate(issue: Issue, edits: Edits, runtime: Runtime) -> Validation:
             if edits.commands and replace(edits, commands=[]) == Edits() and not untouched_fault(issue, runtime):
                 _blame_the_network("the task's own Dockerfile builds only at times", build.log)
         logs = [shorten(build.log, _LOG_LIMIT)]
-        failure = _try_out(build, edits.commands, timeout, logs) if build.ok else "the image did not build"
+        failure = _run_commands(build, edits.commands, timeout, logs) if build.ok else "the image did not build"
     return Validation(failure is None, shorten("\n".join(logs), 3 * _LOG_LIMIT), edits.commands, failure)
 
 
@@ -111,7 +113,8 @@ def _blame_the_network(cause: str, log: str) -> NoReturn:
     )
 
 
-def _try_out(build: Build, commands: list[str], timeout: float, logs: list[str]) -> str | None:
+def _run_commands(build: Build, commands: list[str], timeout: float, logs: list[str]) -> str | None:
+    """Run the commands in the image, and add their output to ``logs``. Describe the first failure, if there is one."""
     if (started := build.run("true", timeout=_START_SECONDS)).exit_code:
         logs.append(shorten(started.output, _LOG_LIMIT))
         return "the image built, but no shell starts in it"

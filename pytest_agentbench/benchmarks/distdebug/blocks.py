@@ -1,4 +1,4 @@
-"""A block: a range of lines in a file, as labelled or as predicted."""
+"""A block is a range of lines in a file, which the dataset labels or an agent predicts as buggy."""
 
 import re
 from collections.abc import Mapping
@@ -14,18 +14,24 @@ class Block:
     file: str
     function: str
     start_line: int
-    #: Exclusive.
+    #: The end line is not part of the range.
     end_line: int
 
     @classmethod
     def predicted(cls, fields: Mapping[str, Any]) -> "Block":
-        """From a valid diagnosis. The official validator may allow more than ours."""
+        """Make a block from the fields of a valid diagnosis.
+
+        The values are converted, because the official validator may allow more than ours does.
+        """
         file, function = (str(fields.get(name) or "") for name in ("file", "function"))
         return cls(file, function, int(fields["start_line"]), int(fields["end_line"]))
 
     @classmethod
     def labelled(cls, record: Record) -> "Block":
-        """As it is, typos and empty ranges included: the official scores depend on them."""
+        """Make a block from a label of the dataset.
+
+        Typos and empty ranges are kept, because the official scores depend on them.
+        """
         function = record.optional_text("function") or ""
         return cls(record.text("file"), function, whole_number(record, "start_line"), whole_number(record, "end_line"))
 

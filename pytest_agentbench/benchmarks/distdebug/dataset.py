@@ -1,4 +1,4 @@
-"""Reading the dataset in its two published layouts: the GitHub repository's and the Hugging Face export's."""
+"""This module reads the dataset in its two published layouts: the GitHub repository and the Hugging Face export."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ from .blocks import Block, whole_number
 from .incident import Incident, System
 from .prompts import PAPER_PROMPT
 
-# It becomes the name of a folder that the official tools look for.
+# An incident's name must have this form, because it names a folder that the official tools look for.
 _NAME = re.compile(r"[a-z0-9_]{1,60}-[a-z0-9_]{1,30}")
 _TABLE_ENDINGS = [".jsonl", ".jsonl.gz", ".json", ".parquet"]
 
@@ -19,9 +19,9 @@ _TABLE_ENDINGS = [".jsonl", ".jsonl.gz", ".json", ".parquet"]
 @dataclass(frozen=True)
 class Dataset:
     incidents: list[Incident]
-    #: The file with the paper's prompt, if this copy has it.
+    #: This is the file with the paper's prompt, or None if this copy lacks it.
     prompt: Path | None
-    #: The incidents whose attachments this copy lacks.
+    #: This copy lacks attachments of the incidents that are named here.
     stripped: list[str]
 
 
@@ -31,10 +31,10 @@ def read_dataset(path: Path) -> Dataset:
     path = path.resolve()  # The parent of "." or ".." is not what its spelling says.
     stripped: list[str] = []
     if github := next((folder for folder in (path / "benchmark", path) if (folder / "bugs").is_dir()), None):
-        root, incidents = github.parent, list(_github(github, stripped))
+        root, incidents = github.parent, list(_read_github_layout(github, stripped))
     elif export := next((folder for folder in (path / "data", path) if _table(folder, "instances")), None):
         root = export.parent if export.name == "data" and not (export / "artifacts").is_dir() else export
-        incidents = list(_export(export, root / "artifacts", stripped))
+        incidents = list(_read_export_layout(export, root / "artifacts", stripped))
     else:
         raise InputError(
             f"{path} has neither benchmark/bugs/ nor data/instances.jsonl. "
@@ -46,7 +46,7 @@ def read_dataset(path: Path) -> Dataset:
     return Dataset(incidents, root / PAPER_PROMPT if (root / PAPER_PROMPT).is_file() else None, stripped)
 
 
-def _github(folder: Path, stripped: list[str]) -> Iterator[Incident]:
+def _read_github_layout(folder: Path, stripped: list[str]) -> Iterator[Incident]:
     listing = read_record(folder / "systems.json")
     systems = {
         key: as_record(value, f"{listing.where}, {key!r}")
@@ -58,7 +58,7 @@ def _github(folder: Path, stripped: list[str]) -> Iterator[Incident]:
         if not bug.is_dir() or bug.name.startswith(".") or bug.parent.name.startswith("."):
             continue
         report, name = _trimmed(read_record(bug / "report.json")), f"{bug.parent.name}-{bug.name}"
-        # Any wider folder would hand the labels to the agent.
+        # Attachments must be in a subfolder, because any wider folder would hand the labels to the agent.
         attached = bug / (report.optional_text("artifact_dir") or "").strip()
         files = _files_in(attached) if bug.resolve() in attached.resolve().parents else ()
         if any(map(_is_placeholder, files)):
@@ -76,7 +76,7 @@ def _github(folder: Path, stripped: list[str]) -> Iterator[Incident]:
         )
 
 
-def _export(folder: Path, artifacts: Path, stripped: list[str]) -> Iterator[Incident]:
+def _read_export_layout(folder: Path, artifacts: Path, stripped: list[str]) -> Iterator[Incident]:
     systems = {row.text("system"): row for row in _rows(folder, "systems")}
     blocks: dict[str, list[Record]] = {}
     for row in _rows(folder, "gold_blocks"):
@@ -133,12 +133,12 @@ def _trimmed(record: Record) -> Record:
 
 
 def _files_in(folder: Path) -> tuple[Path, ...]:
-    """Without what a file manager leaves, such as .DS_Store, which would change the prompt."""
+    """List a folder's files, except hidden ones. A file such as .DS_Store would otherwise change the prompt."""
     return tuple(sorted(filter(Path.is_file, folder.glob("[!.]*"))))
 
 
 def _is_placeholder(file: Path) -> bool:
-    """What a clone has in place of a large file, where Git LFS is not installed."""
+    """Tell whether this is the pointer that a clone made without Git LFS has in place of a large file."""
     return file.stat().st_size < 1024 and file.read_bytes().startswith(b"version https://git-lfs.")
 
 

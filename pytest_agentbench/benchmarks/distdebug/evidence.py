@@ -1,4 +1,4 @@
-"""What a report shows of a diagnosis."""
+"""This module turns a diagnosis and its grade into the exhibits that a report shows."""
 
 import json
 from collections.abc import Sequence
@@ -38,10 +38,15 @@ def exhibits(grade: Grade | None, solution: str) -> list[Exhibit]:
 
 
 def outcome(block: Block, others: Sequence[Block]) -> Check:
-    """Whether a block hits one of the other side's, and if not, how near it came."""
+    """Report whether a block hits any of the others, and if it does not, how near it came."""
     gaps = [metrics.gap(block, other) for other in others if metrics.same_file(block.file, other.file)]
     hit = any(metrics.hits(block, other) for other in others)
-    why = "" if hit else f"  ({min(gaps)} lines off)" if gaps else "  (file not matched)"
+    if hit:
+        why = ""
+    elif gaps:
+        why = f"  ({min(gaps)} lines off)"
+    else:
+        why = "  (file not matched)"
     place = f"{block.file}:{block.start_line}-{block.end_line}  {block.function}"
     return Check(hit, f"{shorten(' '.join(place.splitlines()), 400)}{why}")
 
@@ -52,7 +57,7 @@ def _reasoning(fields: dict[str, object]) -> str:
 
 def _excerpt(file: str, lines: dict[str, str], labelled: Sequence[Block], predicted: Sequence[Block]) -> Excerpt:
     marks = [
-        # Some labels are empty ranges, which still have a place.
+        # Some labels are empty ranges. Those are marked on their start line.
         Mark(side is labelled, block.start_line, max(block.start_line, block.end_line - 1))
         for side in (labelled, predicted)
         for block in side[:MOST_BLOCKS]

@@ -1,4 +1,4 @@
-"""The source lines of the labelled and predicted blocks, kept with the grade because a report has no repository."""
+"""This module quotes the source lines of blocks. The grade keeps them, because a report has no repository to read."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +12,10 @@ _MOST_BLOCKS, _MOST_LINES, _LONGEST_LINE, _LARGEST_FILE = 20, 500, 200, 5 << 20
 
 
 def quote(root: Path | None, labelled: Sequence[Block], predicted: Sequence[Block]) -> dict[str, dict[str, str]]:
-    """Lines by file and number. A prediction is drawn on the labelled file that the scorer takes it to mean."""
+    """Return the source lines around the blocks, by file and line number.
+
+    A predicted block is quoted from the labelled file that the scorer takes it to mean.
+    """
     quoted: dict[str, dict[str, str]] = {}
     if root is None:
         return quoted
@@ -33,7 +36,10 @@ def _numbers(block: Block, length: int) -> list[int]:
 
 
 def _read(root: Path, file: str) -> list[str]:
-    """The agent chose the name, and this runs outside the sandbox."""
+    """Return the lines of a file in the repository, or none if it is outside, too large or unreadable.
+
+    The path is checked because the agent chose it, and this code runs outside the sandbox.
+    """
     with suppress(OSError, ValueError, RuntimeError):
         path = (root / file.strip().removeprefix("/workspace/")).resolve()
         inside = path.relative_to(root.resolve())

@@ -1,4 +1,4 @@
-"""An incident as the dataset records it, and the task that is made of it."""
+"""This module describes an incident as the dataset records it, and makes a task of it."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,10 +18,10 @@ class System:
 
 @dataclass(frozen=True)
 class Incident:
-    #: ``<system>-<number>``.
+    #: The name has the form ``<system>-<number>``.
     name: str
     system: System
-    #: A tag, or a full or abbreviated hash.
+    #: The revision is a tag, or a full or abbreviated hash.
     revision: str
     title: str
     description: str
@@ -47,11 +47,11 @@ class DiagnosisTask(Task):
 
 
 def make_task(incident: Incident, templates: Templates | None) -> DiagnosisTask:
-    """With the paper's instructions if their templates are given, and else with ours."""
+    """Make the incident's task, with the paper's instructions if their templates are given, and else with ours."""
     names = [path.name for path in incident.attachments]
     if templates:
         messages = paper_messages(templates, incident.report, names)
-        # Not the rendered text, which names the host's kernel.
+        # The hash covers the templates and not the rendered text, which names the host's kernel.
         asked: object = [templates.system, templates.user, incident.report]
     else:
         asked = messages = own_messages(incident.report, names)
@@ -60,7 +60,7 @@ def make_task(incident: Incident, templates: Templates | None) -> DiagnosisTask:
         id=incident.name,
         kind="diagnosis",
         prompt="\n\n".join(text for _, text in messages),
-        tags=tuple(filter(None, [incident.system.key, incident.system.language, "lite" * incident.lite])),
+        tags=tuple(filter(None, [incident.system.key, incident.system.language, "lite" if incident.lite else ""])),
         hash=digest(asked, files, incident.revision, [asdict(block) for block in incident.gold]),
         incident=incident,
         messages=tuple(messages),

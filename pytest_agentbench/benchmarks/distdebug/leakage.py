@@ -1,4 +1,7 @@
-"""The leakage guard: an agent that names an incident's issue or fix without being told it knew the answer."""
+"""The leakage guard flags an agent that names an incident's issue or fix without having been told of it.
+
+Such an agent may have known the answer beforehand.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -24,7 +27,7 @@ _POSITION = re.compile(
 )
 _OWN_PATHS = ["trajectory_path", "diagnosis_path", "output_path", "/home/", "results/"]
 _CONTEXT = 80
-# One is enough to flag, and a loop that prints the key must not fill the disk.
+# The leaks are capped, because one is enough to flag an attempt and a loop that prints them must not fill the disk.
 _MOST = 200
 
 
@@ -36,7 +39,11 @@ class _Rule:
 
 
 def find_leaks(trajectory: dict[str, Any], name: str, incident: Incident | None = None) -> list[Leak]:
-    """Without the incident, as when the official tool packages a submission, only its name is known."""
+    """Return the places where a trajectory names the incident's issue or fix.
+
+    Without ``incident``, only what follows from its name is looked for, as when the official tool packages a
+    submission.
+    """
     texts = list(scoped_texts(trajectory))
     told = "\n".join([*(text for scope, text in texts if scope == PROMPT), incident.report if incident else ""])
     rules = list(_rules(name, incident, told))

@@ -1,4 +1,7 @@
-"""The event logs of Codex CLI and OpenCode as trajectories, so that one guard and one report read them all."""
+"""This module turns the event logs of Codex CLI and OpenCode into trajectories.
+
+The leakage guard and the reports then need to read only one format.
+"""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +10,7 @@ from typing import Any
 
 Message = dict[str, Any]
 
-# For each kind of Codex item: the field that the model wrote, and those that came back.
+# Each kind of Codex item maps to the field that the model wrote, and to the fields that hold the result.
 _CODEX_CALLS = {
     "command_execution": ("command", ["aggregated_output"]),
     "web_search": ("query", []),

@@ -1,4 +1,4 @@
-"""A submission's ``metadata.yaml``."""
+"""This module holds the template of a submission's ``metadata.yaml``, and checks one that is filled in."""
 
 import re
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ def faults(metadata: Mapping[str, Any], *, uploaded: bool) -> list[str]:
     models = metadata.get("models")
     if not isinstance(models, list) or any(_is_blank(name) or isinstance(name, dict | list) for name in models):
         found["models"] = "'models' must be a list of names, such as [acme/coder]."
-    # The official tool takes any text, but this becomes part of a path.
+    # The official tool takes any text as the date, but we check it because it becomes part of a path.
     if not re.fullmatch(r"\d{4}-?\d\d-?\d\d", str(metadata.get("date"))):
         found.setdefault("date", "'date' must be a day, as YYYY-MM-DD.")
     return list(found.values())

@@ -1,7 +1,7 @@
-"""The ten metrics, reconstructed from the benchmark's documents, tests and published scores.
+"""This module computes the ten metrics, as reconstructed from the benchmark's documents, tests and published scores.
 
-What those leave open is each behind one constant or function: ``TOLERANCE``, ``same_file``,
-``canonical``, ``_GENERIC`` and ``hits``.
+Each choice that those sources leave open is made in one place: ``TOLERANCE``, ``same_file``, ``canonical``,
+``_GENERIC`` or ``hits``.
 """
 
 import re
@@ -9,21 +9,21 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from .blocks import Block
 
-#: Raise with any change that could alter a score.
+#: Increase this with any change that could alter a score.
 GRADER_VERSION = 1
 HEADLINE = "block_coverage"
-#: Those in the official summary, in its order.
+#: The official summary has these metrics, in this order.
 SUMMARISED = ["file_coverage", "function_coverage", "line_coverage", HEADLINE, "strict_block_coverage"]
 SUMMARISED += ["block_precision", "mention_coverage"]
 METRICS = [*SUMMARISED, "file_precision", "function_precision", "line_precision"]
 
 #: Blocks with fewer lines than this between them still hit.
 TOLERANCE = 5
-#: The official tests allow these too: a gap of five may hit, and both ranges may be widened.
+#: The official tests would also pass with these tolerances: a gap of five may hit, and both ranges may be widened.
 OTHER_TOLERANCES = (6, 10, 11)
 
 _RECEIVER = re.compile(r"^\(\s*(?:\w+[\s*]+)?\*?\s*([^()\s]+)\s*\)\s*")
-# Method names so common that only ``class.method`` counts as a mention.
+# These method names are so common that only ``class.method`` counts as a mention.
 _GENERIC = re.compile(
     "acquire|add|apply|build|call|check|close|compareto|connect|create|decode|delete|deserialize|disconnect|dorun|"
     "dostart|dostop|encode|equals|execute|get|handle|handlerequest|hashcode|init|initialize|invoke|load|main|notify|"
@@ -33,7 +33,7 @@ _GENERIC = re.compile(
 
 
 def score(gold: Sequence[Block], predicted: Sequence[Block], raw_text: str | None) -> dict[str, float]:
-    """``raw_text`` is the stored file, in which mentions are looked for."""
+    """Compute every metric for one diagnosis. ``raw_text`` is its stored file, which is searched for mentions."""
     files = [{_path(block.file) for block in side} for side in (gold, predicted)]
     functions = [{canonical(block.function) for block in side} - {""} for side in (gold, predicted)]
     text = (raw_text or "").lower()
@@ -56,6 +56,7 @@ def block_share(these: Sequence[Block], others: Sequence[Block], tolerance: int 
 
 
 def hangs_on_boundary(gold: Sequence[Block], predicted: Sequence[Block]) -> bool:
+    """Tell whether the block coverage would differ under the widest tolerance that the official tests allow."""
     return block_share(gold, predicted) != block_share(gold, predicted, max(OTHER_TOLERANCES))
 
 
@@ -64,7 +65,7 @@ def hits(one: Block, other: Block, tolerance: int = TOLERANCE) -> bool:
 
 
 def gap(one: Block, other: Block) -> int:
-    """The lines between two ranges; negative if they overlap."""
+    """Return the number of lines between two ranges, which is negative if they overlap."""
     return max(one.start_line - other.end_line, other.start_line - one.end_line)
 
 
@@ -74,7 +75,7 @@ def same_file(one: str, other: str) -> bool:
 
 
 def canonical(function: str) -> str:
-    """``class.method`` or ``method``, in lower case."""
+    """Reduce a function's name to ``class.method`` or ``method``, in lower case."""
     name = _RECEIVER.sub(r"\1.", function.strip()).partition("(")[0]
     pieces = [piece.strip() for piece in re.split(r"::|[#$.]", name) if piece.strip()]
     return ".".join(pieces[-2:]).lower()
@@ -99,7 +100,10 @@ def _share(these: Collection[object], others: Collection[object], match: Callabl
 
 
 def _line_share(these: Sequence[Block], others: Sequence[Block]) -> float:
-    """On ranges, not sets of lines: an agent may predict a billion of them."""
+    """Return the share of these blocks' lines that the others cover.
+
+    It works on ranges and not on sets of lines, because an agent may predict a billion lines.
+    """
     by_file: dict[str, list[Block]] = {}
     for block in these:
         by_file.setdefault(_path(block.file), []).append(block)

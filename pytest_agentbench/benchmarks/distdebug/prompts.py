@@ -1,4 +1,4 @@
-"""The instructions around a report: ours, or the paper's from the user's copy of the benchmark."""
+"""This module puts instructions around a report: ours, or the paper's from the user's copy of the benchmark."""
 
 import platform
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from pathlib import Path
 from ...core.errors import InputError
 from ...host.user_files import as_record, read_yaml
 
-#: Where the benchmark's repository keeps the paper's.
+#: The benchmark's repository keeps the paper's prompt at this path.
 PAPER_PROMPT = "distdebug_bench/mini_swe_agent_prompt.yaml"
 ATTACHMENTS = ".artifacts"
 VALIDATOR = ".validate_diagnosis.py"
 
-# Like the paper's, these give no hint about the scorer, such as whether end_line is part of a range.
+# Like the paper's, our instructions give no hint about the scorer, such as whether end_line is part of a range.
 _OWN = f"""\
 A distributed system has failed. Its source, as it stood then, is in your working directory. Find the code that \
 caused this incident:

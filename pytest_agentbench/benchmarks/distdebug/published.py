@@ -1,8 +1,8 @@
-"""The scores that the benchmark's authors published."""
+"""These are the scores that the benchmark's authors published."""
 
 from ...core.exhibits import Leaderboard, Standing
 
-# Block coverage and its 95% interval, in percent.
+# Each row gives the block coverage and its 95% interval, in percent.
 _SCORES = [
     ("GPT-6 Astra", 72.6, 65.7, 79.3),
     ("Claude Opus 5.5", 71.8, 65.2, 78.2),

@@ -1,4 +1,4 @@
-"""The two scorers: the benchmark's own package where it can be imported, and else our reconstruction."""
+"""Diagnoses are scored by the benchmark's own package if it is installed, and otherwise by our reconstruction."""
 
 import hashlib
 import importlib
@@ -16,17 +16,17 @@ from . import metrics, validator
 from .blocks import Block
 
 _PACKAGE = "distdebug_bench"
-# The official scorer may list every line, in the worker's own memory.
+# Larger diagnoses are refused, because the official scorer may list every line in the worker's own memory.
 _MOST_LINES = 5_000_000
 
 
 class Scorer(Protocol):
     name: str
-    #: The script with which an agent checks its diagnosis.
+    #: An agent checks its diagnosis with this script.
     validator: Path
 
     def faults(self, diagnosis: object) -> list[str]:
-        """Why it is invalid; empty if it is valid."""
+        """List the reasons why a diagnosis is invalid. The list is empty if it is valid."""
 
     def score(self, gold: Sequence[Block], diagnosis: dict[str, Any], raw_text: str) -> dict[str, float]: ...
 

@@ -1,4 +1,4 @@
-"""Keeping a checked copy of the dataset in the cache, in the export's layout."""
+"""This module keeps a checked copy of the dataset in the cache, in the layout of the Hugging Face export."""
 
 import json
 import shutil
@@ -20,7 +20,10 @@ def staged_path() -> Path:
 
 
 def stage(source: Path | None, progress: Progress) -> Path:
-    """A copy of ``source``, or else a download, unless one is there already."""
+    """Put a checked copy of the dataset in the cache, and return its path.
+
+    It is copied from ``source`` if that is given. Otherwise it is downloaded, unless the cache already has it.
+    """
     target = staged_path()
 
     def fetch(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Packaging a results folder for the leaderboard, and checking a package, under the official rules."""
+"""This module packages a results folder for the leaderboard, and checks a package, under the official rules."""
 
 import shutil
 import tarfile
@@ -23,6 +23,7 @@ _NAMED = 10
 
 
 def incomplete(summary: dict[str, Any]) -> list[str]:
+    """Return a reason to refuse the submission if any incident has too few valid attempts."""
     short = [f"{name} has {number}" for name, number in summary["incomplete_bugs"].items()]
     if not short:
         return []
@@ -33,7 +34,10 @@ def incomplete(summary: dict[str, Any]) -> list[str]:
 
 
 def flagged(results: Path, incidents: Sequence[Incident]) -> list[str]:
-    """Both as the official packager scans, which knows only the name, and as the maintainers do afterwards."""
+    """Return a reason to refuse the submission if any trajectory shows leakage.
+
+    Each is scanned both as the maintainers do and as the official packager does, which knows only the incident's name.
+    """
     found = []
     for incident in incidents:
         for slot in results_folder.slots(results, incident.name):
@@ -49,6 +53,7 @@ def flagged(results: Path, incidents: Sequence[Incident]) -> list[str]:
 
 
 def misreported(submission: Path, rescored: dict[str, Any]) -> list[str]:
+    """Return a reason to refuse the submission for each figure in its summary that differs from the rescored one."""
     path = submission / "summary.json"
     reported = as_record(read_record(path).fields.get("metrics"), f"{path}, 'metrics'").fields
     pairs = {name: (reported.get(name, 0), rescored["metrics"].get(name, 0)) for name in SUMMARISED}
@@ -60,7 +65,10 @@ def misreported(submission: Path, rescored: dict[str, Any]) -> list[str]:
 
 
 def write(target: Path, results: Path, incidents: Sequence[Incident], metadata: Path, summary: dict[str, Any]) -> Path:
-    """Make the submission's folder, which appears last and whole. Returns the archive of trajectories."""
+    """Write the submission's folder and the archive of trajectories, and return the archive's path.
+
+    The folder appears last, by a rename, so it is never seen incomplete.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     archive = target.with_name(f"{target.name}-trajectories.tar.gz")
     with tempfile.TemporaryDirectory(prefix=".packaging-", dir=target.parent) as scratch:
@@ -81,7 +89,7 @@ def write(target: Path, results: Path, incidents: Sequence[Incident], metadata: 
 
 
 def _copy(source: Path, target: Path) -> None:
-    """Byte for byte, unless it is in an encoding that we read and the official tools do not."""
+    """Copy a text file as plain UTF-8, which the official tools need. Copy it as it is if it cannot be read as text."""
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         write_text(target, read_text(source))
@@ -90,7 +98,10 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _trajectory_file(slot: Path, scratch: Path) -> Path | None:
-    """The maintainers read trajectories, so a program's log is turned into one."""
+    """Return the file with an attempt's trajectory, or None if it has none.
+
+    A program's event log is converted first, because the maintainers read only trajectories.
+    """
     if (slot / results_folder.TRAJECTORY).is_file():
         return slot / results_folder.TRAJECTORY
     if (converted := results_folder.read_trajectory(slot)) is None:

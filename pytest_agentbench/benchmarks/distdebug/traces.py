@@ -1,4 +1,4 @@
-"""The texts in a trajectory, each with the scope that decides which leakage rules apply to it."""
+"""This module lists the texts in a trajectory, each with the scope that decides which leakage rules apply to it."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 
 PROMPT, TOOL_OUTPUT = "prompt", "tool_output"
 _COMMAND, _OUTPUT, _SUMMARY = "assistant_command", "assistant_output", "reasoning_summary"
-# Ids and opaque tokens hold digits by chance.
+# These fields are skipped, because ids and opaque tokens may hold an issue's number by chance.
 _IGNORED = {"extra", "encrypted_content", "thought_signature", "signature", "id", "call_id", "tool_call_id"}
 
 

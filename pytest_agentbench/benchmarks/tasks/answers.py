@@ -1,4 +1,4 @@
-"""From what an agent left or said to a patch."""
+"""This module makes a patch from the files that an agent changed, or from its reply."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _FENCED = re.compile(rf"^(`{{3,}})\w*\n({_START}.*?\n)\1[ \t]*$", re.MULTILINE |
 
 
 def take_diff(checkout: Checkout) -> str:
-    """How the files differ from the task's, whatever has become of ``.git``."""
+    """Return the agent's changes as a patch. It compares the files, so what the agent did to ``.git`` has no effect."""
     start = _fingerprints(checkout.origin)
     changed: dict[str, list[str] | None] = checkout.ask("compare", start)
     if not changed:
@@ -45,14 +45,17 @@ def take_diff(checkout: Checkout) -> str:
 
 
 def diff_in(text: str) -> str:
-    """The last fenced diff of a text, or the text if it is one."""
+    """Return the text if it is a diff, or else its last fenced diff. Return an empty string if it has none."""
     if re.match(_START, text.lstrip()):
-        return text.lstrip() + "\n" * (not text.endswith("\n"))
+        return text.lstrip().removesuffix("\n") + "\n"
     fenced = _FENCED.findall(text)
     return str(fenced[-1][1]) if fenced else ""
 
 
 @lru_cache(maxsize=8)
 def _fingerprints(origin: Path) -> dict[str, list[str]]:
-    """Of the files, not of the commit: attributes can make a checkout differ from it."""
+    """Return the mode and the blob id of each file in a snapshot.
+
+    They come from the files and not from the commit, because git attributes can make a checkout differ from it.
+    """
     return {path: [mode, program.blob_id(os.path.join(origin, path))] for path, mode in program.walk(str(origin))}

@@ -1,4 +1,4 @@
-"""Reading a folder of tasks."""
+"""This module reads a folder of tasks."""
 
 import hashlib
 import os
@@ -18,13 +18,13 @@ from .task import LINK, File, PatchTask
 
 SETTINGS, PROMPT, REFERENCE, HIDDEN, FILES = "task.toml", "prompt.md", "reference.patch", "hidden", "files"
 _HOW = "The repository is in your working directory. Edit its files there: your changes are the answer."
-# Left by running the tests in place, or by a file manager. They would change the task's hash.
+# Running the tests in place, or a file manager, leaves these files. They would change the task's hash.
 _LITTER = re.compile(r"(^|/)(__pycache__/|\.\w+_cache/|\.DS_Store$)")
 _MOST_BYTES = 64 << 20
 
 
 def read_tasks(folder: Path) -> list[PatchTask]:
-    """Of a folder that is one task, or whose subfolders are."""
+    """Read the task in this folder, or if the folder is not a task itself, the task in each subfolder."""
     try:
         if (folder / SETTINGS).exists():
             return [_read_task(folder.resolve())]

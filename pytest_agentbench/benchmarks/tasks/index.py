@@ -1,4 +1,4 @@
-"""Changes to a commit in git's index, byte for byte. What an agent wrote reaches git only on standard input."""
+"""This module holds changes to a commit in git's index. What an agent wrote reaches git only on standard input."""
 
 import os
 import re
@@ -36,7 +36,7 @@ def commit_files(folder: Path, files: Mapping[str, File]) -> None:
 
 
 class Index:
-    """Changes to a commit, held in a scratch repository that borrows its objects. No file is checked out."""
+    """An index holds changes to a commit, in a scratch repository that borrows its objects. No file is checked out."""
 
     def __init__(self, scratch: Path, commit: str, checkout: Path) -> None:
         self._scratch, self._commit, self._checkout = scratch, commit, checkout
@@ -49,7 +49,7 @@ class Index:
         return {path: Entry(*details.split()[:2]) for details, _, path in rows}
 
     def changes(self) -> dict[str, tuple[Entry, Entry]]:
-        """Each changed file, before and after."""
+        """Return the old and the new entry of each changed file, by its path."""
         rows = self._rows("diff-index", "--cached", "-z", "--no-renames", self._commit)
         fields = (row.removeprefix(":").split() for row in rows[::2])
         return {path: (Entry(f[0], f[2]), Entry(f[1], f[3])) for path, f in zip(rows[1::2], fields, strict=True)}
@@ -60,21 +60,27 @@ class Index:
         self._git("update-index", "-z", "--index-info", stdin=os.fsencode(rows))
 
     def store(self, file: File, converted_as: str | None = None) -> Entry:
-        """``converted_as`` is a path whose attributes, such as its line ends, are to be undone."""
+        """Store a file's content as a blob, and return its entry.
+
+        If ``converted_as`` names a path, first undo what its git attributes do on checkout, such as changing line ends.
+        """
         conversion = f"--path={converted_as}" if converted_as else "--no-filters"
         return Entry(file.mode, self._git("hash-object", "-w", "--stdin", conversion, stdin=file.data).decode().strip())
 
     def load(self, path: str, entry: Entry) -> File:
-        """As a checkout would write it."""
+        """Return an entry's file as a checkout would write it."""
         how = ["--filters", f"--path={path}"] if entry.mode.startswith("100") else ["blob"]
         return File(entry.mode, self._git("cat-file", *how, entry.blob))
 
     def matching(self, patterns: Iterable[str]) -> set[str]:
-        """The files, deleted ones too, that these lines of a .gitignore would match."""
+        """Return the files that these lines of a .gitignore would match, including deleted files."""
         return self._excluded(patterns, f"--with-tree={self._commit}")
 
     def ignored(self, new: Iterable[str], patterns: Iterable[str]) -> set[str]:
-        """Those of these paths that the patterns or the commit's .gitignore files match. Drops all changes."""
+        """Return those new paths that the patterns or the commit's .gitignore files match.
+
+        This also drops all changes from the index.
+        """
         paths = dict.fromkeys(new, Entry("100644", _EMPTY_BLOB))
         self.put(paths)
         found = self._excluded(patterns, "--exclude-per-directory=.gitignore")
@@ -82,7 +88,7 @@ class Index:
         return found & paths.keys()
 
     def apply(self, patch: str) -> str | None:
-        """Why the patch does not apply; None if it did."""
+        """Apply a patch to the index. Return None if it applied, or else git's reason for refusing it."""
         command, data = ["apply", "--cached", "--whitespace=nowarn"], patch.encode(errors="backslashreplace")
         try:
             self._git(*command, stdin=data)
@@ -90,12 +96,15 @@ class Index:
             try:  # The files may have been saved with other line ends than the patch.
                 self._git(*command, "--ignore-whitespace", stdin=data)
             except GitFailed:
-                self._git("write-tree")  # Raises if the fault is the disk's.
+                self._git("write-tree")  # This raises if the disk is at fault, and not the patch.
                 return str(refusal)
         return None
 
     def patch(self) -> str:
-        """The changes, for ``git apply``. A file that is not UTF-8 counts as binary, so that the patch is text."""
+        """Return the changes as a patch for ``git apply``.
+
+        A file that is not UTF-8 is written as a binary patch, so that the whole patch is valid text.
+        """
         command = ["diff-index", "--cached", "--patch", "--binary", "--full-index", "--no-renames", self._commit]
         parts = _NEXT_FILE.split(self._git(*command))
         if not all(map(_is_text, parts)):
@@ -120,7 +129,10 @@ class Index:
 
 @contextmanager
 def index_of(objects: Path, commit: str, checkout: Path | None = None) -> Iterator[Index]:
-    """``checkout`` is an untouched one of the commit. Only its .gitignore and .gitattributes files are read."""
+    """Yield a temporary index that starts at this commit.
+
+    ``checkout`` is an untouched checkout of the commit, of which only .gitignore and .gitattributes files are read.
+    """
     with tempfile.TemporaryDirectory(prefix="agentbench-index-") as name:
         scratch = Path(name).resolve()
         for folder in ("objects/info", "refs", "info", "empty"):

@@ -1,4 +1,4 @@
-"""Reads and changes a workspace from inside its sandbox, where there may be nothing but Python.
+"""This program reads and changes a workspace from inside its sandbox, where there may be nothing but Python.
 
 The host sends this file as source. It takes a request on standard input, and prints the reply.
 """
@@ -20,7 +20,7 @@ from typing import Any
 
 
 def walk(root: str) -> Iterator[tuple[str, str]]:
-    """The path and git's mode of every file and link, outside any ``.git``."""
+    """Yield the path and git's mode of every file and link that is outside any ``.git``."""
     folders = [""]
     while folders:
         folder = folders.pop()
@@ -38,7 +38,7 @@ def walk(root: str) -> Iterator[tuple[str, str]]:
 
 
 def blob_id(path: str) -> str:
-    """Git's name for the content."""
+    """Return the hash that git would give to the content of this file or link."""
     if os.path.islink(path):
         target = os.fsencode(os.readlink(path))
         return hashlib.sha1(b"blob %d\0%s" % (len(target), target)).hexdigest()
@@ -50,7 +50,10 @@ def blob_id(path: str) -> str:
 
 
 def compare(start: dict[str, list[str]]) -> dict[str, list[str] | None]:
-    """What differs from these modes and ids: None if it is gone, else its mode and, of a link, the target."""
+    """Return the files that differ from these modes and blob ids.
+
+    A deleted file maps to None. Any other maps to its mode and its link target, which is empty for a regular file.
+    """
     _make_readable()
     changed: dict[str, list[str] | None] = dict.fromkeys(start)
     for path, mode in walk("."):
@@ -82,7 +85,7 @@ def change(steps: list[tuple[str, str | None, str]]) -> None:
 
 
 def modules(_: None) -> list[str]:
-    """What can be imported without the workspace."""
+    """List the modules that can be imported without the workspace."""
     return [module.name for module in pkgutil.iter_modules()]
 
 

@@ -1,4 +1,7 @@
-"""The files that decide how tests run, and that a patch therefore cannot change. Patterns are as in .gitignore."""
+"""This module finds the files that a patch may not change, because they decide how the tests run.
+
+Patterns are written as in .gitignore.
+"""
 
 import posixpath
 import re
@@ -17,12 +20,15 @@ _MODULE = re.compile(r"(\w+)(\.py|(?:\.[\w-]+)?\.so|/__init__\.[^/]+|)")
 def set_aside(
     task: PatchTask, index: Index, changes: Mapping[str, tuple[Entry, Entry]], modules: Callable[[], Collection[str]]
 ) -> list[str]:
-    """The changed files that grading leaves as they were. ``modules`` gives those of the task's environment."""
+    """Return the changed files whose changes grading ignores.
+
+    ``modules`` lists the modules of the task's environment, which a new file must not shadow.
+    """
     new_modules = dict(_new_modules(changes))
     taken = modules() if new_modules else ()
     shadows = [literally(path) for path, name in new_modules.items() if name in taken]
     protected = index.matching([*TESTS, *_SETTINGS, *_LOADED_UNASKED, *shadows, *task.protected]) | task.hidden.keys()
-    # A file in the place of a folder would take what is in it away.
+    # A file that replaces a folder would delete the protected files in it.
     holders = set(_parents(protected))
     return sorted(
         path for path, (_, new) in changes.items() if path in protected or (path in holders and new.mode != NO_FILE)
@@ -30,12 +36,12 @@ def set_aside(
 
 
 def literally(path: str) -> str:
-    """The pattern that matches this path alone."""
+    """Escape a path as a .gitignore pattern, so that its special characters are not taken for wildcards."""
     return "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?")
 
 
 def _new_modules(changes: Mapping[str, tuple[Entry, Entry]]) -> Iterator[tuple[str, str]]:
-    """New files, each with the name under which Python would find it before any library of that name."""
+    """Yield each new file that Python could import ahead of a library, with the name of that module."""
     for path, (old, new) in changes.items():
         for root in ("", "src/"):
             found = path.startswith(root) and _MODULE.fullmatch(path.removeprefix(root))

@@ -1,4 +1,4 @@
-"""A task's ``task.toml``."""
+"""This module reads and checks a task's ``task.toml``."""
 
 import re
 import sys
@@ -14,7 +14,7 @@ LONGEST_TIMEOUT = 3600
 _DEFAULT_TIMEOUT = 300
 _LARGEST = 1 << 20
 _KEYS = ["command", "repository", "commit", "requirements", "python", "image", "timeout", "protected", "tags"]
-# As git tells them from paths: a scheme, or a host and a colon.
+# Git takes a name for a remote, and not a path, if it starts with a scheme or a host and a colon.
 _REMOTE = re.compile(r"[^/]+:")
 
 
@@ -29,7 +29,7 @@ class Settings:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Raises ValueError."""
+    """Parse TOML text, and raise ValueError if it is not valid."""
     if sys.version_info >= (3, 11):
         import tomllib
     else:
@@ -53,6 +53,8 @@ def read_settings(path: Path) -> Settings:
 
 
 class _Table:
+    """This holds the values of a ``task.toml``, and makes errors that name the line of a mistaken key."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._text = re.sub(r"\r\n?", "\n", read_text(path))
@@ -61,7 +63,7 @@ class _Table:
         try:
             self.values = parse_toml(self._text)
         except ValueError as error:
-            hint = " The file has no-break spaces, which TOML does not take as spaces." * ("\xa0" in self._text)
+            hint = " The file has no-break spaces, which TOML does not take as spaces." if "\xa0" in self._text else ""
             raise InputError(f"{path}: not valid TOML: {error}.{hint} Repair that line.") from None
         for key in self.values:
             if key not in _KEYS:
@@ -71,7 +73,7 @@ class _Table:
         value = self.values.get(key)
         if value is not None and not _is_text(value):
             raise self.mistake(key, "must be text in quotes, and not empty")
-        return value and str(value).strip()
+        return None if value is None else str(value).strip()
 
     def texts(self, key: str) -> tuple[str, ...]:
         values = self.values.get(key, [])

@@ -1,4 +1,4 @@
-"""A task whose answer is a patch."""
+"""These types describe a task whose answer is a patch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from ...core.task import Task
 
-#: Git's mode of a symbolic link.
+#: This is git's mode for a symbolic link.
 LINK = "120000"
 #: A prompt that holds this has yet to be written.
 UNWRITTEN = "TODO: write the prompt."
 
 
 class File(NamedTuple):
-    #: As git writes it.
+    #: The mode is written as git writes it, such as ``100644``.
     mode: str
-    #: Of a link, its target.
+    #: For a link, the data is its target.
     data: bytes
 
 
-#: By path. None deletes the file.
+#: Changes map each path to its new file, or to None if the file is deleted.
 Changes = Mapping[str, File | None]
 
 
@@ -37,12 +37,12 @@ class Environment:
 
 @dataclass(frozen=True)
 class PatchTask(Task):
-    #: What the agent starts with.
+    #: The agent starts from this commit, or from these files.
     start: Commit | Mapping[str, File] = field(repr=False)
     environment: Environment = field(repr=False)
     hidden: Mapping[str, File] = field(repr=False)
     command: str = field(repr=False)
     timeout: float = field(repr=False)
-    #: Its own patterns of files that a patch cannot change.
+    #: These are the task's own patterns of files that a patch cannot change.
     protected: tuple[str, ...] = field(repr=False)
     reference: str = field(repr=False)

@@ -1,4 +1,4 @@
-"""Containers, through any engine that speaks Docker's API."""
+"""This package runs containers, through any engine that speaks Docker's API."""
 
 from .sandbox import Docker
 

@@ -1,4 +1,4 @@
-"""The host's files, packed for a container. Unlike a bind mount, this works wherever the engine runs."""
+"""This module packs the host's files for a container. Unlike a bind mount, that works wherever the engine runs."""
 
 import os
 import tarfile
@@ -13,13 +13,13 @@ from ...core.errors import InfrastructureError
 
 @contextmanager
 def packed(files: Mapping[str, Path], owner: int = 0) -> Iterator[IO[bytes]]:
-    """Files and folders by their names in the archive. Links inside a folder stay links."""
+    """Yield a tar archive of these files and folders, each named by its key. Links inside a folder stay links."""
 
     def adopt(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = owner
         member.uname = member.gname = ""
         member.mode |= 0o555 if member.isdir() else 0o444
-        member.mtime = int(member.mtime)  # A fraction would cost a further header.
+        member.mtime = int(member.mtime)  # A fraction of a second would need a further tar header.
         return member
 
     with tempfile.TemporaryFile() as file:

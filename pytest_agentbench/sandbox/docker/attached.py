@@ -1,4 +1,4 @@
-"""A container's standard streams, as the two pipes that a ``Box`` talks over."""
+"""This module connects a container's standard streams to the two pipes over which the host talks to the guest."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ from .container import STDOUT, Container
 
 class Attached:
     def __init__(self, container: Container, layout: Layout) -> None:
-        """The container has been started."""
+        """Start copying between the pipes and the container, which must already be running."""
         self.layout = layout
         self._container = container
         self._stderr = b""
@@ -27,7 +27,7 @@ class Attached:
     def _carry_in(self, requests: int) -> None:
         with os.fdopen(requests, "rb", 0) as pipe:
             while data := pipe.read(1 << 16):
-                with suppress(OSError):  # The reader will find the end, after any last words.
+                with suppress(OSError):  # If the container has ended, the reader finds that out after its last output.
                     self._container.send(data)
 
     def _carry_out(self, replies: int) -> None:

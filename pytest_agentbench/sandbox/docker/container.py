@@ -1,4 +1,4 @@
-"""One labelled container, with its standard streams."""
+"""This module creates one labelled container, and gives access to its standard streams."""
 
 import socket
 import struct
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 STDOUT = 1
 _FRAME = struct.Struct(">BxxxL")
-# With podman's default, two bytes that may occur in any file would end the connection.
+# Detach keys are off, because podman's default is two bytes that may occur in any file and would end the connection.
 _ATTACH = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
 
 
@@ -24,7 +24,10 @@ class Container:
     def __init__(
         self, api: "APIClient", image: str, argv: Sequence[str], purpose: str, host: Mapping[str, Any], **options: Any
     ) -> None:
-        """Create it, to run ``argv`` whatever the image says. ``host`` and ``options`` are in the SDK's words."""
+        """Create a container that runs ``argv``, whatever the image's entry point is.
+
+        ``host`` goes to the Docker SDK's ``create_host_config``, and ``options`` to its ``create_container``.
+        """
         from docker.types import LogConfig
 
         self._api = api
@@ -50,7 +53,7 @@ class Container:
             self._api.put_archive(self.id, folder, archive)
 
     def start(self) -> None:
-        """Its standard input ends when this process does."""
+        """Attach to the container and start it. Its standard input ends when our process does."""
         with engine_faults():
             self._attachment = self._api.attach_socket(self.id, dict(_ATTACH))
             self._socket = getattr(self._attachment, "_sock", self._attachment)
@@ -61,13 +64,15 @@ class Container:
         self._socket.sendall(data)
 
     def output(self) -> Iterator[tuple[int, bytes]]:
-        """Each piece with the number of its stream, until the container or the connection ends."""
+        """Yield each piece of output with the number of its stream, until the container or the connection ends."""
         with suppress(OSError, EOFError):
             while True:
                 stream, size = _FRAME.unpack(self._receive(_FRAME.size))
                 yield stream, self._receive(size)
 
     def output_within(self, seconds: float, expired: threading.Event) -> Iterator[bytes]:
+        """Yield the output for at most this long. If the time runs out, set ``expired`` and hang up."""
+
         def expire() -> None:
             expired.set()
             self.hang_up()
@@ -90,7 +95,7 @@ class Container:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
-        """Remove it. If the engine is gone, a later run does."""
+        """Remove the container. If the engine cannot be reached, a later run removes it."""
         self.hang_up()
         with suppress(InfrastructureError), engine_faults():
             remove_container(self._api, self.id)

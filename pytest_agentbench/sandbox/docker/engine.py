@@ -1,4 +1,4 @@
-"""Reaching the engine, and blaming it for its failures."""
+"""This module connects to the Docker engine, and reports its failures as infrastructure errors."""
 
 import os
 from collections.abc import Iterator
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 _REMEDY = "Install and start Docker Desktop or Docker Engine, or point DOCKER_HOST at a running engine."
 _PERMISSION = "Join the group that may use it (`sudo usermod -aG docker $USER`), and log in again."
 _PROBE_SECONDS = 20
-# Saving or deleting an image of several gigabytes is one silent call.
+# The limit is long, because the engine sends nothing while it saves or deletes an image of several gigabytes.
 _CALL_SECONDS = 900
 
 
 def connect() -> "APIClient":
-    """A client of the engine that the ``docker`` command would use. The caller closes it."""
+    """Connect to the engine that the ``docker`` command would use. The caller must close the client."""
     import docker
 
     try:
@@ -33,7 +33,7 @@ def connect() -> "APIClient":
 
 
 def engine_problem() -> str | None:
-    """Why no Linux container can run, with the remedy; None if the engine answers."""
+    """Say why no Linux container can run and what to do, or return None if one can."""
     try:
         with connect() as api, engine_faults():
             system = api.version().get("Os", "linux")
@@ -43,7 +43,7 @@ def engine_problem() -> str | None:
 
 
 def find_image(api: "APIClient", name: str) -> dict[str, Any] | None:
-    """What the engine knows of an image that it has. Never pulls."""
+    """Return the engine's description of an image, or None if it does not have it. This never pulls."""
     from docker.errors import NotFound
 
     with engine_faults():
@@ -72,6 +72,8 @@ def engine_faults() -> Iterator[None]:
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    while cause := error.__cause__ or (not error.__suppress_context__ and error.__context__):
-        error = cause
+    if error.__cause__:
+        return _root_cause(error.__cause__)
+    if error.__context__ and not error.__suppress_context__:
+        return _root_cause(error.__context__)
     return error

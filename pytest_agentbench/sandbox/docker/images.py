@@ -1,4 +1,4 @@
-"""Building a task's own Dockerfile, and running commands in the result."""
+"""This module builds a task's own Dockerfile, and runs commands in the resulting image."""
 
 import io
 import re
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 __all__ = ["Build", "built_image", "engine_problem"]
 
 _LIMITS = Limits()
-# Standard input ends when the worker dies, and then nobody else would enforce the time limit.
+# This script kills the command when standard input ends. That happens when the worker dies, after which nobody would
+# enforce the time limit.
 _SHELL = """exec 3<&0 </dev/null 2>&1
 (read -r line <&3; kill -9 -1) &
 "$(command -v bash || echo /bin/sh)" -c "$1" 3<&-
@@ -37,7 +38,7 @@ _HOST = {
     "memswap_limit": _LIMITS.memory,
     "pids_limit": 4 * _LIMITS.processes,
     "cap_drop": ["ALL"],
-    # Images expect root to have its way with their own files and users.
+    # Images expect root to be able to change any of their files, and to switch to their other users.
     "cap_add": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"],
 }
 _IMAGES_FAULT = re.compile(r'exec: "/bin/sh"|executable file|unable to find (user|group)|argument list too long')
@@ -48,7 +49,7 @@ _FULL_DISK = "no space left on device"
 @dataclass(frozen=True)
 class Build:
     ok: bool
-    #: The start and the end of what the build printed.
+    #: This holds the start and the end of what the build printed.
     log: str
     _api: "APIClient" = field(repr=False)
     _image: str = field(repr=False)
@@ -74,10 +75,11 @@ class Build:
 def built_image(
     dockerfile: str, files: Mapping[str, str], *, timeout: float = 900, cached: bool = True
 ) -> Iterator[Build]:
-    """Build from these texts alone, with the network. ``dockerfile`` wins over a file named Dockerfile.
+    """Build an image from these texts alone, with the network, and remove it when the block ends.
 
-    A build that fails or times out is not ``ok``. Raises ValueError for a path that is not inside the
-    context, and InfrastructureError if the engine fails. Without ``cached``, every step runs anew.
+    ``dockerfile`` replaces any file named Dockerfile. If ``cached`` is false, every step runs anew. A build that fails
+    or times out is not ``ok``. A path outside the build context raises ValueError, and a failure of the engine raises
+    InfrastructureError.
     """
     context, image = _context(dockerfile, files), f"{LABEL}-build:{uuid.uuid4().hex}"
     with connect() as api:
@@ -118,7 +120,7 @@ def _context(dockerfile: str, files: Mapping[str, str]) -> io.BytesIO:
 
 
 def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float, cached: bool) -> tuple[Log, str | None]:
-    """What it printed, and why it failed, if it did."""
+    """Run the build, and return its log with the reason for its failure, which is None if it succeeded."""
     from docker.errors import APIError
 
     log, failure, deadline = Log(), None, time.monotonic() + timeout
@@ -136,7 +138,7 @@ def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float, ca
             ):
                 log.add(event.get("stream", "").encode(errors="replace"))
                 failure = event.get("error", failure)
-    except APIError as error:  # A Dockerfile that cannot be parsed.
+    except APIError as error:  # The engine refuses a Dockerfile that it cannot parse.
         failure = str(error.explanation or error)
     except Exception:
         if time.monotonic() < deadline:
@@ -144,17 +146,21 @@ def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float, ca
     if time.monotonic() >= deadline:
         failure = f"\n[stopped: the build timed out after {timeout:g} s]\n"
     if failure is not None:
-        api.ping()  # Or else the failure was the engine's.
-    return log, failure and failure[-4000:]
+        api.ping()  # This raises if the engine is down, in which case the Dockerfile is not to blame.
+        failure = failure[-4000:]
+    return log, failure
 
 
 @contextmanager
 def _hanging_up(api: "APIClient", deadline: float) -> Iterator[None]:
-    """End the calls made inside at the deadline, which cancels a build. The SDK's timeout is only on silence."""
+    """Cut off the block's calls to the engine at the deadline, which cancels a build.
+
+    The SDK's own timeout applies only while the engine is silent.
+    """
     undo = ExitStack()
 
     def interrupt(response: Any) -> None:
-        with suppress(OSError, ValueError, RuntimeError):  # It has just ended.
+        with suppress(OSError, ValueError, RuntimeError):  # The response may have just ended.
             response.raw.shutdown()
 
     def watch(response: Any, **_: object) -> None:

@@ -1,4 +1,4 @@
-"""Images that we derive from another and keep: each is a container that ran ``furnish.py``, saved."""
+"""This module derives images from others and keeps them. Each is a saved container that ran ``furnish.py``."""
 
 import json
 import os
@@ -23,9 +23,10 @@ from .log import Log
 if TYPE_CHECKING:
     from docker import APIClient
 
+# The script's text is part of each image's name. Any edit to it, even of a comment, makes users build them all again.
 _FURNISH = Path(__file__).with_name("furnish.py")
 _FACTS = f"{LABEL}.facts"
-# Deleted before the image is saved.
+# This folder is deleted before the image is saved.
 _SCRATCH = f"{PROVIDED}/setup"
 _LONGEST_SECONDS = 7200
 _MAIN_STEPS = (b"Resolved", b"Downloading", b"Prepared", b"Installed", b"Bytecode", b"Fetched")
@@ -37,12 +38,14 @@ _PATH_SETTINGS = ["SSL_CERT_FILE", "UV_FIND_LINKS"]
 
 @dataclass(frozen=True)
 class Layer:
+    """A layer describes what a derived image adds to its parent."""
+
     purpose: str
-    #: Functions of ``furnish.py``, with their arguments.
+    #: Each key names a function of ``furnish.py`` to call, and its value holds the arguments.
     steps: Mapping[str, Sequence[object]] = field(default_factory=dict)
-    #: Folders of the host's, by their paths in the image.
+    #: These folders of the host are copied in. Each key is the path in the image.
     folders: Mapping[str, Path] = field(default_factory=dict)
-    #: Given only for a layer that downloads. The others are made offline, in a moment.
+    #: Only a layer that downloads has an announcement, and only such a layer gets the network.
     announcement: str | None = None
 
     def image_name(self, parent: str, platform: str | None) -> str:
@@ -63,7 +66,10 @@ class Derived:
 
 
 def derive(api: "APIClient", parent: str, platform: str | None, layer: Layer, progress: Progress) -> Derived:
-    """Made once, by whoever asks first. The first line of a failure is its cause."""
+    """Return the image that adds this layer to ``parent``, and build it if the engine does not have it.
+
+    The first line of an error's message gives the cause.
+    """
     name = layer.image_name(parent, platform)
 
     def build(_: Path) -> None:
@@ -82,7 +88,8 @@ def derive(api: "APIClient", parent: str, platform: str | None, layer: Layer, pr
 
 def _make(api: "APIClient", parent: str, platform: str | None, layer: Layer, name: str, progress: Progress) -> None:
     env, files = _download_settings() if layer.announcement else ({}, {})
-    # Over standard input, because the container's own settings are saved with it, and an index may have a password.
+    # These go over standard input, because a container's settings are saved in the image and an index's address may
+    # hold a password.
     order = {"steps": dict(layer.steps), "env": env, "scratch": _SCRATCH, "programs": PROGRAMS}
     argv = ["python3", "-I", "-c", _FURNISH.read_text(encoding="utf-8")]
     host = {} if layer.announcement else {"network_mode": "none"}
@@ -111,6 +118,7 @@ def _make(api: "APIClient", parent: str, platform: str | None, layer: Layer, nam
 
 
 def _follow(container: Container, progress: Progress) -> str:
+    """Show the main steps of a container's output as progress, and return the output when it ends."""
     log, expired, partial = Log(), threading.Event(), b""
     for data in container.output_within(_LONGEST_SECONDS, expired):
         log.add(data)
@@ -124,13 +132,13 @@ def _follow(container: Container, progress: Progress) -> str:
 
 
 def _download_settings() -> tuple[dict[str, str], dict[str, Path]]:
-    """The user's indexes, proxies and certificates, with the files that they name."""
+    """Return the user's settings for indexes, proxies and certificates, and the files that those name."""
     env = {name: value for name in _SETTINGS + _PATH_SETTINGS if (value := os.environ.get(name))}
     files = {}
     for name in _PATH_SETTINGS:
         if os.path.exists(env.get(name, "")):
             files[f"{_SCRATCH}/{name}"], env[name] = Path(env[name]), f"{_SCRATCH}/{name}"
-    # pip only fetches uv.
+    # The script uses pip only to fetch uv, so pip needs no more than the index and the certificates.
     for uvs, pips in {"UV_DEFAULT_INDEX": "PIP_INDEX_URL", "SSL_CERT_FILE": "PIP_CERT"}.items():
         if uvs in env:
             env.setdefault(pips, env[uvs])

@@ -1,4 +1,4 @@
-"""Labelling what a process makes in the engine, and removing what a dead one left."""
+"""This module labels the containers and images that we make, and removes those that a dead process left."""
 
 import os
 import platform
@@ -13,9 +13,9 @@ from ...core.hashing import digest
 if TYPE_CHECKING:
     from docker import APIClient
 
-#: Its value is what the container or image is for.
+#: The value of this label says what the container or image is for.
 LABEL = "pytest-agentbench"
-#: The purpose of the images that last for one use. The others are kept.
+#: Images with this purpose are removed after one use. All others are kept.
 BUILD = "build"
 _OWNER = f"{LABEL}.owner"
 _ABANDONED_SECONDS = 86_400
@@ -26,6 +26,7 @@ def labels(purpose: str) -> dict[str, str]:
 
 
 def sweep(api: "APIClient") -> None:
+    """Remove the containers and the single-use images that their owners have abandoned."""
     from docker.errors import APIError
 
     for container in api.containers(all=True, filters={"label": LABEL}):
@@ -38,11 +39,11 @@ def sweep(api: "APIClient") -> None:
 
 
 def remove_container(api: "APIClient", container: str) -> None:
-    """With its volumes. One that has ended may already be removing itself."""
+    """Remove a container with its volumes. Errors are ignored, since one that has ended may be removing itself."""
     from docker.errors import APIError
 
     with suppress(APIError):
-        api.kill(container)  # Told only to remove it, podman first waits ten seconds for it to stop.
+        api.kill(container)  # Without this, podman would wait ten seconds for the container to stop.
     with suppress(APIError):
         api.remove_container(container, v=True, force=True)
 
@@ -50,7 +51,7 @@ def remove_container(api: "APIClient", container: str) -> None:
 def _abandoned(thing: Mapping[str, Any]) -> bool:
     table, _, pid = (thing.get("Labels") or {}).get(_OWNER, "").partition(":")
     if table != _process_table() or not pid.isdigit():
-        # Its owner is out of sight, and may be alive.
+        # We cannot see whether the owner is alive, so only what is old and not running counts as abandoned.
         return bool(thing.get("State") != "running" and time.time() - thing["Created"] > _ABANDONED_SECONDS)
     try:
         os.kill(int(pid), 0)
@@ -60,7 +61,10 @@ def _abandoned(thing: Mapping[str, Any]) -> bool:
 
 
 def _process_table() -> str:
-    """Equal for processes that see each other's ids. Machines and CI jobs may share an engine."""
+    """Return a key that is the same for all processes that see each other's ids.
+
+    A process id alone is not enough, because several machines or CI jobs may share an engine.
+    """
     parts = [platform.node()]
     with suppress(OSError):
         parts += [os.readlink("/proc/self/ns/pid"), Path("/proc/sys/kernel/random/boot_id").read_text()]

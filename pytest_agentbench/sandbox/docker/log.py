@@ -1,10 +1,10 @@
-"""Output of any length, in bounded memory."""
+"""This module collects output of any length in a bounded amount of memory."""
 
 _KEPT = 1 << 17
 
 
 class Log:
-    """Keeps the start and the end."""
+    """The log keeps the start and the end of the output, and drops the middle."""
 
     def __init__(self) -> None:
         self.size = 0

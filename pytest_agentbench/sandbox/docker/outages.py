@@ -1,4 +1,4 @@
-"""Telling a build that the network broke from one that is wrong.
+"""This module tells whether a build failed because of the network or because its Dockerfile is wrong.
 
 A Dockerfile's author decides what its steps print. So for a Dockerfile that is not trusted, the log only says where to
 look, and an outage counts when a request of our own fails too.
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from ...core.errors import InfrastructureError
 from .engine import connect, engine_faults, find_image
 
-#: Hosts that are known to exist, by the name under which a log mentions each, with an address to ask.
+#: These package hosts are known to exist. Each name, as a log would mention it, maps to an address to probe.
 PACKAGE_HOSTS = {
     host: f"{scheme}://{host}/"
     for scheme, hosts in {
@@ -25,7 +25,7 @@ PACKAGE_HOSTS = {
 }
 _DOCKER_HUB = "docker.io"
 _REGISTRIES = {_DOCKER_HUB, "ghcr.io", "quay.io", "gcr.io", "mcr.microsoft.com", "public.ecr.aws", "nvcr.io"}
-# Each phrase holds a space, which the name of an image cannot.
+# Each phrase holds a space, so that the name of an image can never match one.
 _COMPLAINT = re.compile(
     r"could not resolve (?:host|proxy|')|temporary failure (?:resolving|in name resolution)|unable to resolve host"
     r"|name or service not known|no such host|bad address '|server misbehaving|getaddrinfo E[A-Z_]+|unknown host"
@@ -42,7 +42,10 @@ _PROBE_SECONDS = 15
 
 
 def network_complaint(log: str, *, unless_in: str = "") -> str | None:
-    """The log's last words about a network fault. Those that ``unless_in`` holds too may be a mere echo of it."""
+    """Return the last phrase in the log that reports a network fault, if there is one.
+
+    A phrase that also occurs in ``unless_in`` does not count, because the log may only be repeating that text.
+    """
     phrases = [phrase for phrase in _COMPLAINT.findall(log) if phrase.lower() not in unless_in.lower()]
     return phrases[-1] if phrases else None
 

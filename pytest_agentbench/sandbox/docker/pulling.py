@@ -1,4 +1,4 @@
-"""The image that a sandbox is based on, pulled if the engine lacks it."""
+"""This module provides the image that a sandbox is based on, and pulls it if the engine lacks it."""
 
 import time
 from contextlib import suppress
@@ -21,14 +21,17 @@ _REPORT_SECONDS = 5
 @dataclass(frozen=True)
 class Base:
     id: str
-    #: What its own ENV lines set.
+    #: These are the variables that the image's own ENV lines set.
     env: dict[str, str]
-    #: To ask for when a container is made, where the engine may keep several under one name.
+    #: Containers must ask for this platform, because the engine may keep several under one name.
     platform: str | None = None
 
 
 def provide_base(api: "APIClient", name: str, architecture: str | None, progress: Progress) -> Base:
-    """For another architecture only if a registry has that. The name keeps its meaning in the user's engine."""
+    """Return the image of this name, for the given architecture if the registry has that, and else as it is.
+
+    Pulling another architecture does not change what the name means in the user's engine.
+    """
     with locked(cache_dir() / "images" / digest(name)):
         if (found := find_image(api, name)) is None:
             _pull(api, name, None, progress)
@@ -47,6 +50,7 @@ def provide_base(api: "APIClient", name: str, architecture: str | None, progress
 
 
 def _pull_beside(api: "APIClient", name: str, native: str, foreign: str, platform: str, progress: Progress) -> None:
+    """Pull the image for another platform, tag it as ``foreign``, and point ``name`` back at the native image."""
     from docker.utils import parse_repository_tag
 
     try:

@@ -1,4 +1,4 @@
-"""The docker sandbox: a container for each workspace and each grader."""
+"""The docker sandbox starts a container for each workspace and each grader."""
 
 import json
 import os
@@ -24,14 +24,14 @@ from .venvs import ImageVenv, ImageVenvs
 if TYPE_CHECKING:
     from docker import APIClient
 
-# Engines add variables of their own, among them proxies with their passwords.
-_AFRESH = (
+# This restarts Python with only our variables, because engines add their own, such as proxies with passwords.
+_CLEAN_START = (
     "import json, os, sys; os.execve(sys.executable, [sys.executable, '-c', sys.argv[1]], json.loads(sys.argv[2]))"
 )
 # podman would make /var/tmp and /run writable on its own, out of the guest's sight.
 _SCRATCH = [*SCRATCH, "/var/tmp"]
 _THREADS_PER_PROCESS = 4
-# For the guest itself, with the libraries that it has loaded.
+# This much memory is added for the guest itself and the libraries that it has loaded.
 _SPARE_MEMORY = 1 << 30
 
 
@@ -40,7 +40,7 @@ class Docker:
     warning: str | None = None
 
     def __init__(self, private: Sequence[Path] = (), image: str | None = None) -> None:
-        """``private`` paths stay hidden even where they lie inside an agent's program."""
+        """The ``private`` paths stay hidden, even where they lie inside an agent's program."""
         self._private = {path.resolve() for path in private}
         self._venvs = ImageVenvs(image or os.environ.get("AGENTBENCH_IMAGE") or None)
 
@@ -60,7 +60,8 @@ class Docker:
         venv = self.provide(Recipe(), progress)
         note = f"The sandbox's image is {self._venvs.name}, with Python {venv.image.python}."
         if venv.lacks:
-            note += f" It lacks {', '.join(venv.lacks)}{'; commands run in sh' * ('bash' in venv.lacks)}."
+            shell = "; commands run in sh" if "bash" in venv.lacks else ""
+            note += f" It lacks {', '.join(venv.lacks)}{shell}."
         return [note]
 
     def provide(self, recipe: Recipe, progress: Progress) -> ImageVenv:
@@ -68,7 +69,7 @@ class Docker:
 
     def diagnose(self, recipe: Recipe) -> list[Finding]:
         state = "present" if find_image(self._api, self._venvs.name) else "pulled on first use"
-        libraries = ", and libraries are installed on top of it" * bool(recipe.packages)
+        libraries = ", and libraries are installed on top of it" if recipe.packages else ""
         return [Finding(True, f"image {self._venvs.name}: {state}{libraries}")]
 
     def launch(self, spec: Spec, script: str) -> Launch:
@@ -76,11 +77,13 @@ class Docker:
         image = self._venvs.with_data(self._api, venv, spec.data)
         env = {**venv.base.env, **base_environment(VENV, HOME), **{name: data_folder(name) for name in spec.data}}
         env["PATH"] = ":".join(dict.fromkeys(f"{env['PATH']}:{venv.base.env.get('PATH') or '/bin'}".split(":")))
-        argv = [f"{VENV}/bin/python", "-I", "-S", "-c", _AFRESH, script, json.dumps({**env, **spec.env})]
+        argv = [f"{VENV}/bin/python", "-I", "-S", "-c", _CLEAN_START, script, json.dumps({**env, **spec.env})]
         options = {"user": f"{USER_ID}:{USER_ID}", "hostname": "sandbox", "working_dir": WORKSPACE}
         volumes = [WORKSPACE] if spec.project else []
         with ExitStack() as on_failure:
-            container = Container(self._api, image, argv, "sandbox", self._host(spec), volumes=volumes, **options)
+            container = Container(
+                self._api, image, argv, "sandbox", self._host_config(spec), volumes=volumes, **options
+            )
             on_failure.callback(container.close)
             if spec.project:
                 with packed({".": spec.project}, USER_ID) as archive:
@@ -90,7 +93,7 @@ class Docker:
         mounts = [str(path) for path in spec.programs]
         return Attached(container, Layout(VENV, _SCRATCH, mounts, on_disk=volumes))
 
-    def _host(self, spec: Spec) -> dict[str, Any]:
+    def _host_config(self, spec: Spec) -> dict[str, Any]:
         limits = spec.limits
         # podman has its own word for the owner, and unless told otherwise copies in what a tmpfs covers.
         empty, owned = ("notmpcopyup,", "U") if self._is_podman else ("", f"uid={USER_ID},gid={USER_ID}")

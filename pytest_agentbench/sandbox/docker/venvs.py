@@ -1,4 +1,4 @@
-"""Python environments as images."""
+"""This module builds Python environments as images, for the docker sandbox."""
 
 import threading
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 DEFAULT_IMAGE = "python:3.10-slim"
 
 _PACKAGES = ["bash", "git", "nodejs", "patch", "procps", "ripgrep", "unzip", "zip"]
-# What tkinter and some of BigCodeBench's wheels load, and the table of file types.
+# These provide the libraries that tkinter and some of BigCodeBench's wheels load, and the table of file types.
 _PACKAGES += ["libexpat1", "libgomp1", "media-types", "tk"]
 _TOOLS = Layer(
     "tools",
@@ -38,7 +38,7 @@ class ImageVenv(Venv):
 
 class ImageVenvs:
     def __init__(self, name: str | None) -> None:
-        """An image that the user names gets no programs added."""
+        """Use the named image as it is. Without a name, use the default image and add git and other programs to it."""
         self.name = name or DEFAULT_IMAGE
         self._extend = name is None
         self._lock = threading.Lock()
@@ -53,7 +53,7 @@ class ImageVenvs:
             return self._venvs[key]
 
     def with_data(self, api: "APIClient", venv: ImageVenv, data: Mapping[str, Path]) -> str:
-        """The id of an image that holds these folders too."""
+        """Return the id of an image that holds the environment and these data folders."""
         if not data:
             return venv.image.id
         layer = Layer("data", folders={data_folder(variable): folder for variable, folder in data.items()})

@@ -1,4 +1,4 @@
-"""A job's time, without that which other work on the machine took from it."""
+"""This module times a job, and leaves out the time that it spent waiting for a processor on a busy machine."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ _MOST_THREADS = 64
 class Clock:
     def __init__(self) -> None:
         self._started = time.monotonic()
-        #: For each thread that was ever seen: the seconds that it ran, and that it waited for a processor.
+        #: For each thread seen so far, this holds the seconds that it ran and that it waited for a processor.
         self._threads: dict[str, tuple[float, float]] = {}
 
     def look_at(self, pids: list[int]) -> None:
+        """Record how long the threads of these processes have run and waited."""
         threads = []
         for pid in pids[:_MOST_THREADS]:
             with suppress(OSError):
@@ -28,9 +29,10 @@ class Clock:
                 self._threads[thread] = int(ran) / 1e9, int(waited) / 1e9
 
     def past(self, limit: float) -> bool:
+        """Tell whether the job has used more than this many seconds."""
         elapsed = time.monotonic() - self._started
         if elapsed <= limit:
             return False
         ran, waited = (sum(times[which] for times in self._threads.values()) for which in (0, 1))
-        # Threads that only wait for each other's sake still ran, so they earn nothing.
+        # The time that threads ran is a lower bound, so a job gains nothing when its own threads crowd each other out.
         return max(elapsed - waited, ran, elapsed / LONGEST_STRETCH) > limit

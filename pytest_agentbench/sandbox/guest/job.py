@@ -1,4 +1,4 @@
-"""Running one piece of untrusted work in a child process, within limits."""
+"""This module runs one piece of untrusted work in a child process, and enforces its limits."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _THREADS_PER_PROCESS = 4
 
 
 class Capture:
-    """Drains a pipe, keeping the start and the end of what comes through."""
+    """A capture drains a pipe, and keeps the start and the end of what comes through."""
 
     def __init__(self, keep: int) -> None:
         self.fd, self.child_fd = os.pipe()
@@ -36,7 +36,7 @@ class Capture:
         self._filled = 0
 
     def read(self) -> bool:
-        """Take what is waiting; False if nothing was."""
+        """Read what is waiting in the pipe, and tell whether there was anything."""
         keep, buffer = self._keep, self._buffer
         if self._filled == len(buffer):
             buffer[keep : 2 * keep] = buffer[2 * keep :]
@@ -50,8 +50,11 @@ class Capture:
         return size > 0
 
     def finish(self) -> list[memoryview]:
-        """The start and the end. If they are shorter than ``total``, the middle was dropped."""
-        for _ in range(1000):  # Bounded: without isolation, a writer may have escaped.
+        """Close the pipe, and return the start and the end of its data.
+
+        If together they are shorter than ``total``, the middle was dropped.
+        """
+        for _ in range(1000):  # The loop is bounded, because without isolation a writer may have outlived the job.
             if not self.read():
                 break
         os.close(self.fd)
@@ -66,7 +69,7 @@ class Jobs:
         self._own_users = own_users
         self._scratch = scratch
         self._host = host
-        #: For the next job only.
+        #: The relay serves only the next job, and is closed when that ends.
         self.relay: Relay | None = None
         self._exits, self._exits_writer = os.pipe()
         os.set_blocking(self._exits_writer, False)
@@ -105,7 +108,7 @@ class Jobs:
             if self.relay:
                 self.relay.pump(ready, writable)
             if self._host[0] in ready:
-                message, (data,) = wire.receive(self._host[0])  # Raises if the host is gone.
+                message, (data,) = wire.receive(self._host[0])  # This raises if the host is gone.
                 if message["action"] == "stop" or not self.relay:
                     return -signal.SIGKILL, None
                 self.relay.deliver(message["connection"], data)
@@ -128,6 +131,7 @@ class Jobs:
                 return -signal.SIGKILL, exceeded
 
     def _exhausted(self, pids: list[int], disk_before: int) -> str | None:
+        """Name the limit on processes, memory or disk that the job has exceeded, if there is one."""
         if len(pids) > self._limits["processes"]:
             return "processes"
         if processes.use_more_memory_than(self._limits["memory"], pids):
@@ -158,7 +162,7 @@ class Jobs:
             leave(status)
 
     def _restrict(self) -> None:
-        """The kernel's own limits, for what can grow faster than it is watched."""
+        """Set the kernel's own limits, as a backstop for what can grow faster than ``_watch`` checks it."""
         lower_limit(resource.RLIMIT_CORE, 0)
         lower_limit(resource.RLIMIT_FSIZE, self._limits["memory"])
         # Before Linux 5.14 this counts the user's processes outside the sandbox too.
@@ -173,7 +177,7 @@ def lower_limit(which: int, value: int) -> None:
     inherited = resource.getrlimit(which)[1]
     if inherited != resource.RLIM_INFINITY:
         value = min(value, inherited)
-    with suppress(ValueError, OSError):  # macOS refuses some.
+    with suppress(ValueError, OSError):  # macOS refuses to set some limits.
         resource.setrlimit(which, (value, value))
 
 

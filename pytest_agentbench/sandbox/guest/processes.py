@@ -1,4 +1,4 @@
-"""Finding, measuring and killing everything that a job started."""
+"""This module finds, measures and kills the processes that a job started."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def isolated() -> bool:
-    """Whether this is the first process of its own namespace, so that all others are a job's."""
+    """Tell whether this is the first process of its own namespace, in which case all others belong to a job."""
     return os.getpid() == 1
 
 
@@ -23,12 +23,12 @@ def adopt_orphans() -> None:
 
 
 def allow_inspection(allowed: bool) -> None:
-    """Whether processes of the same user may trace this one, or open its memory and descriptors."""
+    """Set whether processes of the same user may trace this one, or open its memory and descriptors."""
     _prctl(_PR_SET_DUMPABLE, int(allowed))
 
 
 def descendants() -> list[int]:
-    """Empty on systems without /proc."""
+    """Return the ids of all processes below this one. The list is empty on a system without /proc."""
     pids = [int(name) for name in os.listdir("/proc") if name.isdigit()] if os.path.isdir("/proc") else []
     if isolated():
         return [pid for pid in pids if pid != 1]

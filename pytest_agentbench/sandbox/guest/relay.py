@@ -1,4 +1,4 @@
-"""A port on the sandbox's own loopback, whose connections are carried to the host over the guest's pipes."""
+"""The relay listens on the sandbox's loopback, and carries each connection to the host over the guest's pipes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MOST_CONNECTIONS = 64
 
 class Relay:
     def __init__(self, host: tuple[int, int]) -> None:
-        import socket  # Only here, since most sandboxes need no relay and it takes milliseconds.
+        import socket  # The import takes milliseconds, and most sandboxes need no relay.
 
         self._host = host
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -28,10 +28,12 @@ class Relay:
         self._closing: set[int] = set()
 
     def waits_for(self) -> tuple[list[int], list[int]]:
-        """The descriptors to read from, and to write to."""
+        """Return the descriptors that the relay wants to read from, and those that it wants to write to."""
         readers = [each.fileno() for number, each in self._sockets.items() if number not in self._read_to_end]
         writers = [self._sockets[n].fileno() for n, data in self._unsent.items() if data or n in self._closing]
-        return readers + [self._listener.fileno()] * (len(self._sockets) < _MOST_CONNECTIONS), writers
+        if len(self._sockets) < _MOST_CONNECTIONS:
+            readers.append(self._listener.fileno())
+        return readers, writers
 
     def pump(self, readable: list[int], writable: list[int]) -> None:
         for number, connection in list(self._sockets.items()):
@@ -47,7 +49,7 @@ class Relay:
                 self._sockets[self._accepted], self._unsent[self._accepted] = connection, bytearray()
 
     def deliver(self, number: int, data: memoryview) -> None:
-        """From the host. No data means that it has closed the connection."""
+        """Queue data from the host for a connection. Empty data means that the host has closed it."""
         if number in self._sockets:
             self._unsent[number] += data
             if not data:

@@ -1,4 +1,4 @@
-"""The writable folders, and whatever else a job could leave for the next one."""
+"""This module measures and empties the writable folders, and detects what else a job left for the next one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from . import processes
 
 # An empty file costs kernel memory too.
 _BYTES_PER_FILE = 4096
-# Kernel tables that outlive processes. A closed connection, for one, keeps its port taken for a minute.
+# These kernel tables outlive processes. For example, a closed connection keeps its port taken for a minute.
 _TABLES = ["sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp", "net/tcp6", "self/oom_score_adj"]
 
 
@@ -22,19 +22,22 @@ class Scratch:
         self.folders = folders
         self._mounts = mounts
         self._skeleton = skeleton
-        self._meters = [_Walk(folder).used if folder in on_disk else partial(_filled, folder) for folder in folders]
-        self._furnish_home()
+        self._meters = [
+            _FolderMeter(folder).used if folder in on_disk else partial(_file_system_usage, folder)
+            for folder in folders
+        ]
+        self._fill_home()
         self._pristine = _kernel_state()
 
     def used(self) -> int:
         return sum(meter() for meter in self._meters)
 
     def reset(self) -> bool:
-        """Undo a job's changes. False means that some remain, so the sandbox must be replaced."""
+        """Undo a job's changes, and tell whether that worked. If it did not, the sandbox must be replaced."""
         try:
             for folder in self.folders:
                 self._empty(folder)
-            self._furnish_home()
+            self._fill_home()
         except (OSError, RecursionError):
             return False
         return _kernel_state() == self._pristine
@@ -51,19 +54,22 @@ class Scratch:
             if not any(mount.startswith(entry.path + "/") for mount in self._mounts):
                 os.rmdir(entry.path)
 
-    def _furnish_home(self) -> None:
+    def _fill_home(self) -> None:
         if self._skeleton and os.path.isdir(self._skeleton):
             shutil.copytree(self._skeleton, os.environ["HOME"], dirs_exist_ok=True)
 
 
-def _filled(folder: str) -> int:
-    """Of an overlay, this counts only the changes."""
+def _file_system_usage(folder: str) -> int:
+    """Return the bytes in use on the folder's file system. For an overlay, this counts only the changes."""
     disk = os.statvfs(folder)
     return (disk.f_blocks - disk.f_bfree) * disk.f_frsize + (disk.f_files - disk.f_ffree) * _BYTES_PER_FILE
 
 
-class _Walk:
-    """Measures what was written to a folder on a shared disk, in at most a tenth of the time."""
+class _FolderMeter:
+    """This measures what was written to a folder on a shared disk, by walking the folder.
+
+    It reuses its last result for long enough that walking takes at most a tenth of the time.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder

@@ -1,4 +1,4 @@
-"""The guest's main loop: answer the host's requests, one at a time, until it hangs up."""
+"""This is the guest's main loop. It answers the host's requests one at a time, until the host hangs up."""
 
 from __future__ import annotations
 
@@ -117,7 +117,7 @@ def serve(settings: dict[str, Any]) -> None:
 def _answer(server: Server, host: tuple[int, int]) -> None:
     request, (data,) = wire.receive(host[0])
     action = request.pop("action")
-    if action in ("relay", "stop"):  # For a job that has just ended.
+    if action in ("relay", "stop"):  # These messages were meant for a job that has just ended.
         return
     try:
         reply = getattr(server, action)(data, **request)

@@ -1,4 +1,4 @@
-"""Messages between host and guest: a JSON header, then any number of binary parts.
+"""The host and the guest exchange messages, each of which is a JSON header followed by any number of binary parts.
 
 The guest keeps parts in mappings of their own, never on Python's heap. Once they are closed, a later
 fork inherits nothing of an earlier task.
@@ -31,7 +31,7 @@ def send(fd: int, header: dict[str, Any], parts: Sequence[bytes | memoryview] = 
 
 
 def receive(fd: int, deadline: float | None = None) -> tuple[dict[str, Any], list[memoryview]]:
-    """The next message. Raises EOFError if the other side is gone, and TimeoutError at the deadline."""
+    """Read the next message. Raise EOFError if the other side is gone, and TimeoutError at the deadline."""
     (length,) = _LENGTH.unpack(_read(fd, _LENGTH.size, deadline))
     header, sizes = json.loads(bytes(_read(fd, length, deadline)))
     return header, [_read(fd, size, deadline) for size in sizes]

@@ -58,7 +58,7 @@ def _package(arguments: argparse.Namespace) -> list[str]:
     if faults := submission.incomplete(summary) + submission.flagged(results, incidents):
         return faults
     archive = submission.write(target, results, incidents, arguments.metadata, summary)
-    print(f"Wrote {target}: {_figure(summary)}.")
+    print(f"Wrote {target}: {_describe_score(summary)}.")
     print(f"Upload {archive}, put its address in {target / submission.METADATA} as trajectories_url,")
     print("and run `agentbench submit check` on the folder.")
     if isinstance(scorer(), Reconstruction):
@@ -79,11 +79,12 @@ def _check(arguments: argparse.Namespace) -> list[str]:
     rescored = official_summary(arguments.submission / "diagnoses", incidents, fields["subset"])
     faults = submission.incomplete(rescored) + submission.misreported(arguments.submission, rescored)
     if not faults:
-        print(f"{arguments.submission} is consistent: {_figure(rescored)}.")
+        print(f"{arguments.submission} is consistent: {_describe_score(rescored)}.")
     return faults
 
 
 def _benchmark(arguments: argparse.Namespace, fields: dict[str, Any]) -> DistDebug:
+    """Load the subset that the metadata names, from the data that --benchmark names, and print its caveats."""
     subset = "samples" if arguments.benchmark == "samples" else fields["subset"]
     path = Path(arguments.benchmark).expanduser() if arguments.benchmark not in (None, "samples") else None
     benchmark = DistDebug(next(name for name, each in SUBSETS.items() if each == subset), path)
@@ -94,12 +95,15 @@ def _benchmark(arguments: argparse.Namespace, fields: dict[str, Any]) -> DistDeb
 
 
 def _results_in(folder: Path, benchmark: DistDebug) -> Path:
+    """Return the folder with the benchmark's attempts. For a stored run, first check that it used the same data."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name a stored run, or an official results folder.")
     if holds_run(folder.parent) and folder.name in SUBSETS:
         folder, wanted = folder.parent, [folder.name]
     elif holds_run(folder):
-        wanted = [benchmark.name, *["distdebug"] * (benchmark.subset == "lite")]  # A full run covers Lite.
+        wanted = [benchmark.name]
+        if benchmark.subset == "lite":
+            wanted.append("distdebug")  # A run of the full set covers Lite too.
     else:
         return folder
     plans = StoredRun(folder).manifest.benchmarks
@@ -114,6 +118,6 @@ def _results_in(folder: Path, benchmark: DistDebug) -> Path:
     raise InputError(f"The run in {folder} was made on other data or labels. Name its data with --benchmark PATH.")
 
 
-def _figure(summary: dict[str, Any]) -> str:
+def _describe_score(summary: dict[str, Any]) -> str:
     incidents = count(summary["bugs_scored"], "incident")
     return f"block coverage {summary['metrics'][HEADLINE]:.1%} over {incidents} (scorer: {scorer().name})"

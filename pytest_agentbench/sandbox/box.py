@@ -64,9 +64,9 @@ class Box:
         sources = {name: _source(Path(wire.__file__).with_name(f"{name}.py")) for name in _GUEST_MODULES}
         if program:
             sources["program"] = _source(program)
-        self._launch = launch = sandbox.launch(spec, _BOOTSTRAP)
-        self._requests, self._replies = launch.stdin, launch.stdout
-        settings = {**asdict(launch.layout), "limits": asdict(spec.limits), "preload": list(preload)}
+        self._guest = guest = sandbox.launch(spec, _BOOTSTRAP)
+        self._requests, self._replies = guest.stdin, guest.stdout
+        settings = {**asdict(guest.layout), "limits": asdict(spec.limits), "preload": list(preload)}
         self._exchange(json.dumps([sources, settings]).encode() + b"\n")
 
     def listen(self) -> int:
@@ -108,7 +108,7 @@ class Box:
         self.closed = True
         self._requests.close()  # The guest kills what is running, and exits.
         self._replies.close()
-        self._stderr = self._launch.stop()
+        self._stderr = self._guest.stop()
 
     def _file(self, data: bytes, request: dict[str, Any]) -> list[memoryview]:
         reply, parts = self._exchange(data, request)

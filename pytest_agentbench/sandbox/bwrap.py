@@ -9,11 +9,11 @@ from pathlib import Path
 
 from ..host import processes
 from .copies import private_copy
-from .host_venvs import OnHost
+from .host_process import HostProcess
+from .host_venvs import HostSandbox
+from .mounts import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
 from .overlays import can_rename_every_folder, mounting_overlay
-from .process import Process
-from .spec import NOBODY, Launch, Layout, Limits, Spec, base_environment, sandbox_owner
-from .view import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
+from .spec import NOBODY, GuestProcess, Layout, Limits, Spec, base_environment, sandbox_owner
 
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 # The rest of /etc stays out: it may hold credentials, such as a package index's.
@@ -37,7 +37,7 @@ _NAMESPACES = (
 )
 
 
-class Bubblewrap(OnHost):
+class Bubblewrap(HostSandbox):
     name = description = "bwrap"
     warning: str | None = None
 
@@ -63,7 +63,7 @@ class Bubblewrap(OnHost):
         apparmor = "uid map: Permission denied" in said or "RTM_NEWADDR" in said
         return f"bubblewrap does not work here ({said}). {_APPARMOR if apparmor else _NAMESPACES}"
 
-    def launch(self, spec: Spec, script: str) -> Launch:
+    def launch(self, spec: Spec, script: str) -> GuestProcess:
         venv = self.provide(spec.recipe, lambda line: None)
         data = {variable: data_folder(variable) for variable in spec.data}
         mounts = {VENV: venv.folder, **{data[variable]: folder for variable, folder in spec.data.items()}}
@@ -82,7 +82,7 @@ class Bubblewrap(OnHost):
         env = {**base_environment(VENV, HOME), **data, **spec.env}
         on_disk, remove = ([WORKSPACE], str(copy)) if copy else ([], None)
         layout = Layout(VENV, SCRATCH, list(mounts), on_disk, remove, own_users=True)
-        return Process([*argv, f"{VENV}/bin/python", "-c", script], env, layout, fds=fds)
+        return HostProcess([*argv, f"{VENV}/bin/python", "-c", script], env, layout, fds=fds)
 
     def _can_overlay(self, project: Path) -> bool:
         """Tell whether an overlay on the project would behave as a copy does.

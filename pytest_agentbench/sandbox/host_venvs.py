@@ -25,7 +25,7 @@ class HostVenv(Venv):
     python_prefix: Path
 
 
-class OnHost:
+class HostSandbox:
     """This base class provides Python environments for the bubblewrap sandbox and the local one."""
 
     def __init__(self) -> None:

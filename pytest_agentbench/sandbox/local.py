@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ..host.files import remove_tree
 from .copies import copy_project
-from .host_venvs import OnHost
-from .process import Process
-from .spec import Launch, Layout, Spec, base_environment
+from .host_process import HostProcess
+from .host_venvs import HostSandbox
+from .spec import GuestProcess, Layout, Spec, base_environment
 
 
-class Local(OnHost):
+class Local(HostSandbox):
     name = description = "local"
     warning: str | None = (
         "The local sandbox has no isolation: code from tasks and agents can reach your files and the network."
@@ -20,7 +20,7 @@ class Local(OnHost):
     def problem(self) -> str | None:
         return None if hasattr(os, "fork") else "The local sandbox needs Linux or macOS. On Windows, use WSL."
 
-    def launch(self, spec: Spec, script: str) -> Launch:
+    def launch(self, spec: Spec, script: str) -> GuestProcess:
         venv = str(self.provide(spec.recipe, lambda line: None).folder)
         root = Path(tempfile.mkdtemp(prefix="agentbench-")).resolve()
         workspace, home, tmp = scratch = [str(root / name) for name in ("workspace", "home", "tmp")]
@@ -38,4 +38,4 @@ class Local(OnHost):
         data = {variable: str(folder) for variable, folder in spec.data.items()}
         env = {**base_environment(venv, home), "TMPDIR": tmp, **env, **data, **spec.env}
         layout = Layout(venv, scratch, on_disk=scratch, remove=str(root))
-        return Process([f"{venv}/bin/python", "-c", script], env, layout, cwd=workspace)
+        return HostProcess([f"{venv}/bin/python", "-c", script], env, layout, cwd=workspace)

@@ -66,7 +66,7 @@ class Layout:
     own_users: bool = False
 
 
-class Launch(Protocol):
+class GuestProcess(Protocol):
     """This is the Python process that runs the guest in a new sandbox, with the pipes that lead to it."""
 
     @property
@@ -108,7 +108,7 @@ class Sandbox(Protocol):
     def diagnose(self, recipe: Recipe) -> list[Finding]:
         """Report what is there and what is missing for this recipe, without building anything."""
 
-    def launch(self, spec: Spec, script: str) -> Launch:
+    def launch(self, spec: Spec, script: str) -> GuestProcess:
         """Start ``python -c script`` in the workspace."""
 
 

@@ -15,7 +15,7 @@ from pytest_agentbench import InfrastructureError
 from pytest_agentbench.benchmarks.bigcodebench.environment import provide_environment
 from pytest_agentbench.benchmarks.bigcodebench.grader import Grader
 from pytest_agentbench.core.transcript import Transcript
-from pytest_agentbench.sandbox.docker import Docker, pulling
+from pytest_agentbench.sandbox.docker import Docker, base_images
 from pytest_agentbench.sandbox.docker.engine import connect, find_image
 from pytest_agentbench.sandbox.spec import Limits, Spec
 from pytest_agentbench.sandbox.venvs import Recipe
@@ -221,15 +221,15 @@ def test_only_a_missing_image_is_pulled(api, monkeypatch):
             api.tag(IMAGE, name)
 
     monkeypatch.setattr(api, "pull", pull)
-    monkeypatch.setattr(pulling, "_REPORT_SECONDS", 0)
+    monkeypatch.setattr(base_images, "_REPORT_SECONDS", 0)
     name, native = "localhost/agentbench-test-pulled", find_image(api, IMAGE)["Id"]
     for _ in range(2):
-        assert pulling.provide_base(api, name, None, said.append).id == native
-        assert pulling.provide_base(api, name, "s390x", said.append).id != native
+        assert base_images.provide_base(api, name, None, said.append).id == native
+        assert base_images.provide_base(api, name, "s390x", said.append).id != native
     assert pulls == [(name, None), (name, "linux/s390x")]
     assert said[:2] == [f"Pulling the image {name}. This happens once.", "  7 MB so far"]
     with pytest.raises(InfrastructureError, match=r"(?s)Cannot pull the image localhost/wrong.*manifest unknown"):
-        pulling.provide_base(api, "localhost/wrong", None, print)
+        base_images.provide_base(api, "localhost/wrong", None, print)
 
 
 def test_making_an_image_ends_with_a_killed_run(api):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.errors import InputError, suggest
 from ...host.user_files import read_text
-from .task import Commit, Environment
+from .task import Commit, TaskEnvironment
 
 LONGEST_TIMEOUT = 3600
 _DEFAULT_TIMEOUT = 300
@@ -19,10 +19,10 @@ _REMOTE = re.compile(r"[^/]+:")
 
 
 @dataclass(frozen=True)
-class Settings:
+class TaskSettings:
     command: str
     commit: Commit | None
-    environment: Environment
+    environment: TaskEnvironment
     timeout: float
     protected: tuple[str, ...]
     tags: tuple[str, ...]
@@ -41,7 +41,7 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise ValueError("a value is nested too deeply") from None
 
 
-def read_settings(path: Path) -> Settings:
+def read_settings(path: Path) -> TaskSettings:
     table = _Table(path)
     if not (command := table.text("command")):
         raise InputError(f'{path}: the command that runs the hidden tests is missing. Add command = "...".')
@@ -49,7 +49,7 @@ def read_settings(path: Path) -> Settings:
     if type(timeout) not in (int, float) or not 0 < timeout <= LONGEST_TIMEOUT:
         raise table.mistake("timeout", f"must be a number of seconds, unquoted, above 0 and up to {LONGEST_TIMEOUT}")
     commit, environment = _commit(table), _environment(table)
-    return Settings(command, commit, environment, float(timeout), table.texts("protected"), table.texts("tags"))
+    return TaskSettings(command, commit, environment, float(timeout), table.texts("protected"), table.texts("tags"))
 
 
 class _Table:
@@ -105,7 +105,7 @@ def _commit(table: _Table) -> Commit | None:
     return Commit(repository, commit.lower())
 
 
-def _environment(table: _Table) -> Environment:
+def _environment(table: _Table) -> TaskEnvironment:
     requirements, python, image = table.texts("requirements"), table.text("python"), table.text("image")
     if image and (requirements or python):
         raise table.mistake("image", "brings its own Python and libraries. Remove it, or 'requirements' and 'python'")
@@ -113,4 +113,4 @@ def _environment(table: _Table) -> Environment:
         raise table.mistake("python", 'must be a series, such as "3.12"')
     if odd := [each for each in requirements if not re.match(r"[A-Za-z0-9]", each)]:
         raise table.mistake("requirements", f'takes packages, such as "pytest==8.4.1", not {odd[0]!r}')
-    return Environment(tuple(sorted(set(requirements))), python, image)
+    return TaskEnvironment(tuple(sorted(set(requirements))), python, image)

@@ -29,7 +29,7 @@ class Commit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Environment:
+class TaskEnvironment:
     requirements: tuple[str, ...] = ()
     python: str | None = None
     image: str | None = None
@@ -39,7 +39,7 @@ class Environment:
 class PatchTask(Task):
     #: The agent starts from this commit, or from these files.
     start: Commit | Mapping[str, File] = field(repr=False)
-    environment: Environment = field(repr=False)
+    environment: TaskEnvironment = field(repr=False)
     hidden: Mapping[str, File] = field(repr=False)
     command: str = field(repr=False)
     timeout: float = field(repr=False)

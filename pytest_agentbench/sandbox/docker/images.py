@@ -18,7 +18,7 @@ from ..spec import Limits
 from .container import Container
 from .engine import connect, engine_faults, engine_problem, find_image
 from .leftovers import BUILD, LABEL, labels, sweep
-from .log import Log
+from .log import BoundedLog
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -119,11 +119,13 @@ def _context(dockerfile: str, files: Mapping[str, str]) -> io.BytesIO:
     return context
 
 
-def _build(api: "APIClient", context: io.BytesIO, image: str, timeout: float, cached: bool) -> tuple[Log, str | None]:
+def _build(
+    api: "APIClient", context: io.BytesIO, image: str, timeout: float, cached: bool
+) -> tuple[BoundedLog, str | None]:
     """Run the build, and return its log with the reason for its failure, which is None if it succeeded."""
     from docker.errors import APIError
 
-    log, failure, deadline = Log(), None, time.monotonic() + timeout
+    log, failure, deadline = BoundedLog(), None, time.monotonic() + timeout
     limits: Any = {"memory": _LIMITS.memory, "memswap": _LIMITS.memory}
     options: dict[str, Any] = {"tag": image, "labels": labels(BUILD), "rm": True, "forcerm": True, "timeout": timeout}
     try:
@@ -176,7 +178,7 @@ def _hanging_up(api: "APIClient", deadline: float) -> Iterator[None]:
 
 
 def _await_result(container: Container, timeout: float) -> CommandResult:
-    log, expired = Log(), threading.Event()
+    log, expired = BoundedLog(), threading.Event()
     for data in container.output_within(timeout, expired):
         log.add(data)
         if log.size > _LIMITS.output:

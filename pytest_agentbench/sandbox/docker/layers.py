@@ -1,4 +1,4 @@
-"""This module derives images from others and keeps them. Each is a saved container that ran ``furnish.py``."""
+"""This module derives images from others and keeps them. Each is a saved container that ran ``image_setup.py``."""
 
 import json
 import os
@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING
 from ...core.errors import InfrastructureError
 from ...core.hashing import digest
 from ...host.cache import Progress, build_once, cache_dir
+from ..mounts import PROVIDED
 from ..venvs import PROGRAMS
-from ..view import PROVIDED
 from .archives import packed
 from .container import Container
 from .engine import engine_faults, find_image
 from .leftovers import LABEL
-from .log import Log
+from .log import BoundedLog
 
 if TYPE_CHECKING:
     from docker import APIClient
 
 # The script's text is part of each image's name. Any edit to it, even of a comment, makes users build them all again.
-_FURNISH = Path(__file__).with_name("furnish.py")
+_SETUP_SCRIPT = Path(__file__).with_name("image_setup.py")
 _FACTS = f"{LABEL}.facts"
 # This folder is deleted before the image is saved.
 _SCRATCH = f"{PROVIDED}/setup"
@@ -41,7 +41,7 @@ class Layer:
     """A layer describes what a derived image adds to its parent."""
 
     purpose: str
-    #: Each key names a function of ``furnish.py`` to call, and its value holds the arguments.
+    #: Each key names a function of ``image_setup.py`` to call, and its value holds the arguments.
     steps: Mapping[str, Sequence[object]] = field(default_factory=dict)
     #: These folders of the host are copied in. Each key is the path in the image.
     folders: Mapping[str, Path] = field(default_factory=dict)
@@ -53,19 +53,19 @@ class Layer:
             [target, sorted((str(path.relative_to(folder)), path.lstat().st_size) for path in folder.rglob("*"))]
             for target, folder in self.folders.items()
         ]
-        key = digest(parent, platform, dict(self.steps), listing, _FURNISH.read_text(encoding="utf-8"))
+        key = digest(parent, platform, dict(self.steps), listing, _SETUP_SCRIPT.read_text(encoding="utf-8"))
         return f"{LABEL}:{self.purpose}-{key}"
 
 
 @dataclass(frozen=True)
-class Derived:
+class DerivedImage:
     name: str
     id: str
     python: str
     lacks: list[str]
 
 
-def derive(api: "APIClient", parent: str, platform: str | None, layer: Layer, progress: Progress) -> Derived:
+def derive(api: "APIClient", parent: str, platform: str | None, layer: Layer, progress: Progress) -> DerivedImage:
     """Return the image that adds this layer to ``parent``, and build it if the engine does not have it.
 
     The first line of an error's message gives the cause.
@@ -83,7 +83,7 @@ def derive(api: "APIClient", parent: str, platform: str | None, layer: Layer, pr
             turn.rmdir()
         build_once(turn, build)
     python, *lacks = found["Config"]["Labels"][_FACTS].split(",")
-    return Derived(name, found["Id"], python, lacks)
+    return DerivedImage(name, found["Id"], python, lacks)
 
 
 def _make(api: "APIClient", parent: str, platform: str | None, layer: Layer, name: str, progress: Progress) -> None:
@@ -91,35 +91,37 @@ def _make(api: "APIClient", parent: str, platform: str | None, layer: Layer, nam
     # These go over standard input, because a container's settings are saved in the image and an index's address may
     # hold a password.
     order = {"steps": dict(layer.steps), "env": env, "scratch": _SCRATCH, "programs": PROGRAMS}
-    argv = ["python3", "-I", "-c", _FURNISH.read_text(encoding="utf-8")]
+    argv = ["python3", "-I", "-c", _SETUP_SCRIPT.read_text(encoding="utf-8")]
     host = {} if layer.announcement else {"network_mode": "none"}
     if layer.announcement:
         progress(layer.announcement)
-    with closing(Container(api, parent, argv, "layer", host, user="0:0", working_dir="/", platform=platform)) as box:
+    with closing(
+        Container(api, parent, argv, "layer", host, user="0:0", working_dir="/", platform=platform)
+    ) as container:
         if files := {**files, **layer.folders}:
             with packed(files) as archive:
-                box.put("/", archive)
+                container.put("/", archive)
         try:
-            box.start()
+            container.start()
         except InfrastructureError as error:
             raise InfrastructureError(f"python3 does not start in it\n\n{error}") from None
         with suppress(OSError):  # If it has ended, its output says why.
-            box.send(json.dumps(order).encode() + b"\n")
-        *lines, last = _follow(box, progress).splitlines() or [""]
-        if status := box.wait():
+            container.send(json.dumps(order).encode() + b"\n")
+        *lines, last = _follow(container, progress).splitlines() or [""]
+        if status := container.wait():
             raise InfrastructureError("\n".join([last or f"Python exited with status {status}", "", *lines[-25:]]))
         if layer.announcement:
             progress("  Saving the image")
         repository, _, tag = name.partition(":")
         with engine_faults():
-            api.commit(box.id, repository, tag, changes=f"LABEL {_FACTS}={json.dumps(last)}")
+            api.commit(container.id, repository, tag, changes=f"LABEL {_FACTS}={json.dumps(last)}")
     if not find_image(api, name):
         raise InfrastructureError(f"the engine did not keep the image {name}")
 
 
 def _follow(container: Container, progress: Progress) -> str:
     """Show the main steps of a container's output as progress, and return the output when it ends."""
-    log, expired, partial = Log(), threading.Event(), b""
+    log, expired, partial = BoundedLog(), threading.Event(), b""
     for data in container.output_within(_LONGEST_SECONDS, expired):
         log.add(data)
         *lines, partial = (partial[:1000] + data).split(b"\n")

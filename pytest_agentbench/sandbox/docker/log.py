@@ -3,7 +3,7 @@
 _KEPT = 1 << 17
 
 
-class Log:
+class BoundedLog:
     """The log keeps the start and the end of the output, and drops the middle."""
 
     def __init__(self) -> None:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.finding import Finding
 from ...host.cache import Progress
-from ..spec import Launch, Layout, Spec, base_environment
+from ..mounts import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
+from ..spec import GuestProcess, Layout, Spec, base_environment
 from ..venvs import Recipe
-from ..view import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
 from .archives import packed
-from .attached import Attached
 from .container import Container
+from .container_process import ContainerProcess
 from .engine import connect, engine_faults, engine_problem, find_image
 from .leftovers import sweep
 from .venvs import ImageVenv, ImageVenvs
@@ -72,7 +72,7 @@ class Docker:
         libraries = ", and libraries are installed on top of it" if recipe.packages else ""
         return [Finding(True, f"image {self._venvs.name}: {state}{libraries}")]
 
-    def launch(self, spec: Spec, script: str) -> Launch:
+    def launch(self, spec: Spec, script: str) -> GuestProcess:
         venv = self.provide(spec.recipe, lambda line: None)
         image = self._venvs.with_data(self._api, venv, spec.data)
         env = {**venv.base.env, **base_environment(VENV, HOME), **{name: data_folder(name) for name in spec.data}}
@@ -91,7 +91,7 @@ class Docker:
             container.start()
             on_failure.pop_all()
         mounts = [str(path) for path in spec.programs]
-        return Attached(container, Layout(VENV, _SCRATCH, mounts, on_disk=volumes))
+        return ContainerProcess(container, Layout(VENV, _SCRATCH, mounts, on_disk=volumes))
 
     def _host_config(self, spec: Spec) -> dict[str, Any]:
         limits = spec.limits

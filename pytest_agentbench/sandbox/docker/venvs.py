@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from ...core.errors import InfrastructureError
 from ...core.hashing import digest
 from ...host.cache import Progress
+from ..mounts import HOME, USER_ID, VENV, WORKSPACE, data_folder
 from ..spec import base_environment
 from ..venvs import Recipe, Venv
-from ..view import HOME, USER_ID, VENV, WORKSPACE, data_folder
-from .layers import Derived, Layer, derive
-from .pulling import NAME_ANOTHER, Base, provide_base
+from .base_images import NAME_ANOTHER, BaseImage, provide_base
+from .layers import DerivedImage, Layer, derive
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -32,8 +32,8 @@ _TOOLS = Layer(
 
 @dataclass(frozen=True)
 class ImageVenv(Venv):
-    image: Derived
-    base: Base
+    image: DerivedImage
+    base: BaseImage
 
 
 class ImageVenvs:
@@ -42,7 +42,7 @@ class ImageVenvs:
         self.name = name or DEFAULT_IMAGE
         self._extend = name is None
         self._lock = threading.Lock()
-        self._bases: dict[str | None, Base] = {}
+        self._bases: dict[str | None, BaseImage] = {}
         self._venvs: dict[str, ImageVenv] = {}
 
     def provide(self, api: "APIClient", recipe: Recipe, progress: Progress) -> ImageVenv:
@@ -72,7 +72,7 @@ class ImageVenvs:
         image = self._derive(api, base.id, base, Layer("venv", steps, announcement=announcement), progress)
         return ImageVenv(f"the image {image.name}", image.lacks, image, base)
 
-    def _provide_base(self, api: "APIClient", architecture: str | None, progress: Progress) -> Base:
+    def _provide_base(self, api: "APIClient", architecture: str | None, progress: Progress) -> BaseImage:
         base = provide_base(api, self.name, architecture, progress)
         if not self._extend:
             return base
@@ -86,7 +86,7 @@ class ImageVenvs:
                 f"or pass --agentbench-image={self.name} to use it without them.\n{details}".strip()
             ) from None
 
-    def _derive(self, api: "APIClient", parent: str, base: Base, layer: Layer, progress: Progress) -> Derived:
+    def _derive(self, api: "APIClient", parent: str, base: BaseImage, layer: Layer, progress: Progress) -> DerivedImage:
         try:
             return derive(api, parent, base.platform, layer, progress)
         except InfrastructureError as error:

@@ -13,7 +13,7 @@ from ..host.files import remove_tree
 from .spec import Layout
 
 
-class Process:
+class HostProcess:
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], layout: Layout, cwd: str = "/", fds: Sequence[int] = ()
     ) -> None:

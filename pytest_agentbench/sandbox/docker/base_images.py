@@ -19,7 +19,7 @@ _REPORT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Base:
+class BaseImage:
     id: str
     #: These are the variables that the image's own ENV lines set.
     env: dict[str, str]
@@ -27,7 +27,7 @@ class Base:
     platform: str | None = None
 
 
-def provide_base(api: "APIClient", name: str, architecture: str | None, progress: Progress) -> Base:
+def provide_base(api: "APIClient", name: str, architecture: str | None, progress: Progress) -> BaseImage:
     """Return the image of this name, for the given architecture if the registry has that, and else as it is.
 
     Pulling another architecture does not change what the name means in the user's engine.
@@ -46,7 +46,7 @@ def provide_base(api: "APIClient", name: str, architecture: str | None, progress
             if other := find_image(api, foreign):
                 found, platform = other, f"linux/{architecture}"
     env = dict(line.partition("=")[::2] for line in (found.get("Config") or {}).get("Env") or [])
-    return Base(found["Id"], env, platform)
+    return BaseImage(found["Id"], env, platform)
 
 
 def _pull_beside(api: "APIClient", name: str, native: str, foreign: str, platform: str, progress: Progress) -> None:

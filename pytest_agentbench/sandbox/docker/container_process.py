@@ -9,7 +9,7 @@ from ..spec import Layout
 from .container import STDOUT, Container
 
 
-class Attached:
+class ContainerProcess:
     def __init__(self, container: Container, layout: Layout) -> None:
         """Start copying between the pipes and the container, which must already be running."""
         self.layout = layout

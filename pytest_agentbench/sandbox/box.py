@@ -35,7 +35,7 @@ _PATIENCE_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     """This records how a command or a call in the sandbox ended, and what it printed."""
 
     #: The exit status is negative if a signal ended the job.
@@ -85,16 +85,16 @@ class Box:
         env: Mapping[str, str],
         stdin: bytes,
         tunnel: Tunnel | None = None,
-    ) -> Outcome:
+    ) -> JobResult:
         request = {"action": "run", "command": command, "cwd": cwd, "env": dict(env), "timeout": timeout}
-        return _outcome(*self._exchange(stdin, request, tunnel))
+        return _job_result(*self._exchange(stdin, request, tunnel))
 
-    def call(self, payload: bytes, *, timeout: float) -> Outcome:
+    def call(self, payload: bytes, *, timeout: float) -> JobResult:
         """Run the program once, and then undo its changes. If they cannot be undone, close the sandbox."""
         reply, parts = self._exchange(payload, {"action": "call", "timeout": timeout})
         if not reply["clean"]:
             self.close()
-        return _outcome(reply, parts)
+        return _job_result(reply, parts)
 
     def read(self, path: str, *, follow_links: bool = True) -> bytes:
         return bytes(self._file(b"", {"action": "read", "path": path, "follow_links": follow_links})[0])
@@ -160,9 +160,9 @@ def _source(path: Path) -> str:
     return path.read_text(encoding="utf-8")
 
 
-def _outcome(reply: dict[str, Any], parts: list[memoryview]) -> Outcome:
+def _job_result(reply: dict[str, Any], parts: list[memoryview]) -> JobResult:
     start, end, *report = map(bytes, parts)
     dropped = reply["printed"] - len(start) - len(end)
     gap = f"\n[... {dropped:,} bytes left out ...]\n".encode() if dropped else b""
     output = (start + gap + end).decode(errors="replace")
-    return Outcome(reply["status"], reply["exceeded"], output, b"".join(report))
+    return JobResult(reply["status"], reply["exceeded"], output, b"".join(report))

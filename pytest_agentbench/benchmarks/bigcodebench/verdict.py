@@ -10,7 +10,7 @@ from ...core.attempt import Grade
 from ...core.errors import InfrastructureError
 from ...core.exhibits import Check, Checklist, Exhibit, Text
 from ...host.text import count, shorten
-from ...sandbox.box import Outcome
+from ...sandbox.box import JobResult
 from ...sandbox.spec import Limits
 from .task import CodeTask
 
@@ -72,7 +72,7 @@ def exhibits(grade: Grade | None, solution: str) -> list[Exhibit]:
     return found
 
 
-def read_verdict(outcome: Outcome, token: str, limits: Limits, timeout: float) -> UnitTestResult:
+def read_verdict(outcome: JobResult, token: str, limits: Limits, timeout: float) -> UnitTestResult:
     events = _events(outcome.report, token)
     if not events and not outcome.exceeded:
         raise InfrastructureError(f"The grader failed before it ran the solution.\n\n{outcome.output}")

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...core.errors import InfrastructureError
 from ...host.cache import build_once, cache_dir
-from ...sandbox.box import Outcome
+from ...sandbox.box import JobResult
 from ...sandbox.docker import Docker
 from ...sandbox.runtime import Runtime
 from ...sandbox.snapshots import snapshot_workspace
@@ -92,7 +92,7 @@ class Checkout:
             raise Refused(f"{reply['path']!r}: {reply['strerror']}")
         return reply["result"]
 
-    def _run(self, command: str, timeout: float, stdin: bytes = b"") -> Outcome:
+    def _run(self, command: str, timeout: float, stdin: bytes = b"") -> JobResult:
         return self._handle.use(lambda box: box.run(command, timeout=timeout, cwd=".", env={}, stdin=stdin))
 
 

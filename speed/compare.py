@@ -17,7 +17,7 @@ from pathlib import Path
 from pytest_agentbench.benchmarks.bigcodebench.environment import official_recipe, provide_environment
 from pytest_agentbench.host.user_files import read_records
 from pytest_agentbench.sandbox import choose_sandbox
-from pytest_agentbench.sandbox.box import Box
+from pytest_agentbench.sandbox.running import RunningSandbox
 from pytest_agentbench.sandbox.spec import GIB, Limits
 from pytest_agentbench.sandbox.uv import run_uv
 from speed.measuring import Measured, measure
@@ -103,7 +103,7 @@ class Measures:
         run_uv("pip", "install", *options, "bigcodebench==0.2.5", cwd=self._scratch)
         spec = provide_environment(official_recipe(), print).spec
         spec = replace(spec, programs=[package, PEERS], limits=Limits(16 * GIB, 2000, 8 * GIB, GIB))
-        with closing(Box(choose_sandbox("bwrap"), spec)) as box:
+        with closing(RunningSandbox(choose_sandbox("bwrap"), spec)) as box:
             started = time.perf_counter()
             command = f"python {PEERS}/official.py 2 {self._arguments.timeout}"
             env, stdin = {"PYTHONPATH": str(package)}, json.dumps(tasks).encode()

@@ -9,7 +9,7 @@ from ..core.errors import InfrastructureError, InputError, OverLimit
 from ..host.text import shorten
 from ..models.endpoint import Endpoint
 from ..models.upstream import Upstream
-from ..sandbox.box import Box, JobResult
+from ..sandbox.running import JobResult, RunningSandbox
 from .base import Agent, Request
 from .deadline import DeadlinePassed
 from .gateway.server import Gateway
@@ -91,7 +91,7 @@ class CommandAgent(Agent):
         reason = gateway.setback or exited or answer.failure or "the agent answered nothing"
         return Answer(output, answer.solution, f"{reason}\n\n{evidence}".strip())
 
-    def _run(self, box: Box, gateway: Gateway, request: Request) -> tuple[JobResult, Invocation]:
+    def _run(self, box: RunningSandbox, gateway: Gateway, request: Request) -> tuple[JobResult, Invocation]:
         url = f"http://127.0.0.1:{box.listen()}"
         invocation = self._invoke(url)
         env = {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "NO_COLOR": "1"}

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ..core.errors import InfrastructureError
 from ..core.transcript import Transcript
 from ..core.workspace import CommandResult
-from .box import Box
+from .running import RunningSandbox
 from .spec import Sandbox, Spec
 
 T = TypeVar("T")
@@ -33,10 +33,10 @@ class WorkspaceHandle:
         self._sandbox = sandbox
         self._prepare = spec
         self._spec: Spec | None = None
-        self._box: Box | None = None
+        self._box: RunningSandbox | None = None
         #: What was done before the agent came. It is done again for each further try.
-        self._set_up: list[Callable[[Box], object]] = []
-        self._pending: list[Callable[[Box], object]] = []
+        self._set_up: list[Callable[[RunningSandbox], object]] = []
+        self._pending: list[Callable[[RunningSandbox], object]] = []
         self._stubs: dict[str, str | None] = {}
         self._handed_over = False
         self._closed = False
@@ -52,7 +52,7 @@ class WorkspaceHandle:
         self._spec = self._spec or self._prepare()
         return self._spec
 
-    def use(self, action: Callable[[Box], T]) -> T:
+    def use(self, action: Callable[[RunningSandbox], T]) -> T:
         try:
             with self._starting:
                 if self._closed:
@@ -70,7 +70,7 @@ class WorkspaceHandle:
     def stage(self, path: str, content: str | Path) -> None:
         """Provide some text or a file of the host's, without starting the sandbox for it."""
 
-        def write(box: Box) -> None:
+        def write(box: RunningSandbox) -> None:
             box.write(path, content.read_bytes() if isinstance(content, Path) else _encode(content))
 
         self._pending.append(write)
@@ -106,13 +106,13 @@ class WorkspaceHandle:
             if self._box:
                 self._box.close()
 
-    def _start(self) -> Box:
+    def _start(self) -> RunningSandbox:
         try:
-            return Box(self._sandbox, replace(self.prepare(), programs=self._programs))
+            return RunningSandbox(self._sandbox, replace(self.prepare(), programs=self._programs))
         except OSError as error:
             raise InfrastructureError(f"The sandbox does not start: {error}") from None
 
-    def _catch_up(self, box: Box) -> None:
+    def _catch_up(self, box: RunningSandbox) -> None:
         try:
             while self._pending:
                 self._pending.pop(0)(box)

@@ -249,9 +249,9 @@ docker.Docker().provide(venvs.Recipe(warm_up=["time; {sleep}"]), print)
 def test_a_killed_runs_containers_go_and_a_live_runs_stay(api):
     script = f"""
 import sys
-from pytest_agentbench.sandbox import box, docker, spec, venvs
+from pytest_agentbench.sandbox import docker, running, spec, venvs
 sandbox = docker.Docker()
-started = box.Box(sandbox, spec.Spec(venvs.Recipe()))
+started = running.RunningSandbox(sandbox, spec.Spec(venvs.Recipe()))
 print(docker.container.Container(sandbox._api, {IMAGE!r}, ["true"], "sandbox", {{}}).id, flush=True)
 sys.stdin.read()
 """

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...core.errors import InfrastructureError
 from ...core.hashing import digest
-from ...sandbox.box import Box
+from ...sandbox.running import RunningSandbox
 from ...sandbox.spec import Sandbox
 from .environment import Environment
 from .preloads import head_start
@@ -34,7 +34,7 @@ class Grader:
         )
         self._sandbox = sandbox
         #: The warm sandboxes, by the further library that each has loaded.
-        self._boxes: dict[str | None, Box] = {}
+        self._boxes: dict[str | None, RunningSandbox] = {}
         self._timed_out: tuple[CodeTask, UnitTestResult] | None = None
         self._wanted: Counter[str | None] = Counter()
         workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
@@ -66,12 +66,14 @@ class Grader:
         outcome = self._box_for(task).call(json.dumps(request).encode(), timeout=timeout)
         return read_verdict(outcome, token, self.environment.spec.limits, timeout)
 
-    def _box_for(self, task: CodeTask) -> Box:
+    def _box_for(self, task: CodeTask) -> RunningSandbox:
         library = head_start(task.calibration) if self._may_branch else None
         self._wanted[library] += 1
         if self._wanted[library] < _WORTH_A_BOX:
             library = None
         if library not in self._boxes or self._boxes[library].closed:
             spec, program = self.environment.spec, Path(__file__).with_name("program.py")
-            self._boxes[library] = Box(self._sandbox, spec, program, [*spec.recipe.warm_up, *filter(None, [library])])
+            self._boxes[library] = RunningSandbox(
+                self._sandbox, spec, program, [*spec.recipe.warm_up, *filter(None, [library])]
+            )
         return self._boxes[library]

@@ -10,7 +10,7 @@ from ...core.attempt import Grade
 from ...core.errors import InfrastructureError
 from ...core.exhibits import Check, Checklist, Exhibit, Text
 from ...host.text import count, shorten
-from ...sandbox.box import JobResult
+from ...sandbox.running import JobResult
 from ...sandbox.spec import Limits
 from .task import CodeTask
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from ...core.errors import InfrastructureError
 from ...host.cache import build_once, cache_dir
-from ...sandbox.box import JobResult
 from ...sandbox.docker import Docker
+from ...sandbox.running import JobResult
 from ...sandbox.runtime import Runtime
 from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.spec import SYSTEM_PATH, Sandbox, Spec

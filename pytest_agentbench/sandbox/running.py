@@ -46,7 +46,7 @@ class JobResult:
     report: bytes
 
 
-class Box:
+class RunningSandbox:
     """This is the host's handle on one running sandbox.
 
     Threads may share it, because requests take turns. An interrupted request closes the sandbox, since its reply could

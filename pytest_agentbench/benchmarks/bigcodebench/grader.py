@@ -11,7 +11,7 @@ from ...core.hashing import digest
 from ...sandbox.running import RunningSandbox
 from ...sandbox.spec import Sandbox
 from .environment import Environment
-from .preloads import head_start
+from .preloads import library_to_preload
 from .task import CodeTask
 from .verdict import UnitTestResult, read_verdict
 
@@ -67,7 +67,7 @@ class Grader:
         return read_verdict(outcome, token, self.environment.spec.limits, timeout)
 
     def _box_for(self, task: CodeTask) -> RunningSandbox:
-        library = head_start(task.calibration) if self._may_branch else None
+        library = library_to_preload(task.calibration) if self._may_branch else None
         self._wanted[library] += 1
         if self._wanted[library] < _WORTH_A_BOX:
             library = None

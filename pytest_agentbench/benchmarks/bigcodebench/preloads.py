@@ -10,7 +10,7 @@ from contextlib import suppress
 _SLOW = {"sklearn": r"sklearn(\..*)?", "scipy.stats": r"scipy\.stats(\..*)?", "requests": r"requests(\..*)?"}
 
 
-def head_start(calibration: str) -> str | None:
+def library_to_preload(calibration: str) -> str | None:
     """Name a slow library that the task's calibration imports, if there is one.
 
     The calibration runs before any line of the solution, so loading that library early cannot change a verdict.

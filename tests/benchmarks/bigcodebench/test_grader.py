@@ -11,7 +11,7 @@ import pytest
 
 from pytest_agentbench.benchmarks.bigcodebench.environment import provide_environment
 from pytest_agentbench.benchmarks.bigcodebench.grader import Grader
-from pytest_agentbench.benchmarks.bigcodebench.preloads import head_start
+from pytest_agentbench.benchmarks.bigcodebench.preloads import library_to_preload
 from pytest_agentbench.benchmarks.bigcodebench.task import make_task
 from pytest_agentbench.host.user_files import Record
 from pytest_agentbench.sandbox import choose_sandbox
@@ -205,7 +205,7 @@ def test_time_that_other_work_takes_from_a_solution_is_not_held_against_it(grade
     ],
 )
 def test_only_what_the_task_itself_imports_first_is_loaded_for_it(imports, library):
-    assert head_start(f"{imports}\ndef task_func():\n    pass\n") == library
+    assert library_to_preload(f"{imports}\ndef task_func():\n    pass\n") == library
 
 
 def test_a_reference_that_has_just_timed_out_as_the_answer_is_not_run_again(grader):

@@ -58,7 +58,10 @@ jobs:
         run: git show "$BASE:$BASELINE" > "$RUNNER_TEMP/baseline.json"
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.10" # BigCodeBench's libraries are pinned for it.
+          # The last one runs pytest, and has current model prices. BigCodeBench's libraries are pinned for 3.10.
+          python-version: |
+            3.10
+            3.12
           cache: pip
       - name: Install the agent and the sandbox
         run: |
@@ -130,7 +133,10 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.10" # BigCodeBench's libraries are pinned for it.
+          # The last one runs pytest, and has current model prices. BigCodeBench's libraries are pinned for 3.10.
+          python-version: |
+            3.10
+            3.12
           cache: pip
       - name: Install the agent and the sandbox
         run: |

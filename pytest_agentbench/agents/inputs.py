@@ -1,12 +1,13 @@
 """What decides an agent's answers besides its source: the files that it reads, and variables that name its model.
 
-Each input has a name, which is a path from the root directory or ``$VARIABLE``, and a fingerprint of its content.
+Each input has a name and a fingerprint of its content. The name is a path from the root directory, a pattern such as
+``prompts/*.md`` for the list of some files, or ``$VARIABLE``.
 """
 
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from ..core.hashing import digest
@@ -15,11 +16,14 @@ from ..host.run_folder import holds_run
 from ..host.secrets import is_secret_name, without_credentials
 from .source import python_files
 
-_MODEL_VARIABLE = re.compile(rb"""["'](\w*(?:MODEL|DEPLOYMENT)\w*)["']""")
+_VARIABLE = re.compile(r"""["']([A-Z][A-Z0-9_]+)["']""")
+_NAMES_A_MODEL = re.compile(r"MODEL|DEPLOYMENT")
+_CIRCUMSTANCE = re.compile(r"URL|BASE|ENDPOINT|HOST|PORT|PROXY|TIMEOUT|RETRIES|^PYTEST_|^(HOME|PATH|PWD|TMPDIR)$")
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/", "/run/", "/var/run/")
 _GENERATED = re.compile(r"\.git|(site|dist)-packages|node_modules|.*cache_*", re.IGNORECASE)
-# A user who mends a refused key changes one of these, and then resumes.
-_CREDENTIALS = re.compile(r"\.env.*|.*\.(env|pem)|\.?secrets?\..*")
+_PROMPT_SUFFIXES = (".md", ".txt", ".j2", ".jinja", ".prompt")
+_ENV_FILE = re.compile(r"\.env.*|.*\.env")
+_KEY_FILE = re.compile(r".*\.pem|\.?secrets?\..*")
 _NOTES = re.compile(r"(readme|notes?|todo|changelog|licen[cs]e)\b.*", re.IGNORECASE)
 # Beyond these limits, only sizes are compared.
 _LARGEST_FILE, _MOST_FILES = 4 << 20, 2000
@@ -35,7 +39,9 @@ class AgentInputs:
         for path, importers in WATCH.at_import.items():
             if modules & set(map(os.path.realpath, importers)):
                 WATCH.read.add(path)
-        variables = {f"${name.decode()}" for file in files for name in _MODEL_VARIABLE.findall(file.read_bytes())}
+        self._text = "\n".join(_read(file) for file in files)
+        self._variables = set(filter(_may_decide_answers, _VARIABLE.findall(self._text)))
+        variables = [f"${name}" for name in self._variables if _NAMES_A_MODEL.search(name)]
         self._fixed = [*variables, *(os.path.relpath(path, root) for path in shown)]
         self._seen: set[str] = set()
         self._reported: set[str] = set()
@@ -52,19 +58,36 @@ class AgentInputs:
             self._seen.add(path)
             if self._is_input(Path(path)):
                 self._reported.add(path)
-                name = os.path.relpath(path, self._root)
-                found[name] = self._fingerprint(name)
+                names = [os.path.relpath(path, self._root)]
+                if os.path.dirname(path) in WATCH.listed and path not in WATCH.written:
+                    names.append(os.path.join(os.path.dirname(names[0]), f"*{Path(path).suffix}"))
+                found |= {name: self._fingerprint(name) for name in names}
+                if os.path.getsize(path) <= _LARGEST_FILE:
+                    self._text += _read(Path(path))
         for path in self._reported & WATCH.written:
             self._reported.remove(path)
             found[os.path.relpath(path, self._root)] = None
         return found
+
+    def model_choice(self, models: Collection[str], arguments: Iterable[str]) -> str:
+        """Hash whatever may have chosen these models, apart from the agent's fixed parts.
+
+        An agent may choose its model by task. Then this hash stays the same, as it does not when a variable has
+        changed, or when a model's name comes from somewhere that we cannot see.
+        """
+        names = self._variables | {name for name in os.environ if _NAMES_A_MODEL.search(name)}
+        values = {name: os.environ[name] for name in filter(_may_decide_answers, names) if name in os.environ}
+        known = "\n".join([self._text, *values.values(), *arguments])
+        # A provider's reply may add its own name or a date to that of the model.
+        unexplained = [model for model in models if re.sub(r".*/|-\d{4}-?\d\d-?\d\d$", "", model) not in known]
+        return digest(values, sorted(unexplained))
 
     def _is_input(self, path: Path) -> bool:
         inside = path.is_relative_to(self._root)
         parts = path.relative_to(self._root).parts if inside else path.parts
         if not inside and (
             str(path).startswith((*_SYSTEM, sys.prefix + os.sep, sys.base_prefix + os.sep))
-            or any(part.startswith(".") for part in parts)
+            or (any(part.startswith(".") for part in parts) and path.suffix not in _PROMPT_SUFFIXES)
         ):
             return False
         if any(map(_GENERATED.fullmatch, parts[:-1])) or _holds_credentials(path):
@@ -76,6 +99,8 @@ class AgentInputs:
         if name.startswith("$"):
             return digest(os.environ.get(name[1:]))
         path = self._root / name
+        if path.name.startswith("*"):
+            return digest(sorted(file.name for file in path.parent.glob(path.name) if not _NOTES.fullmatch(file.name)))
         if not os.path.isdir(path):
             return digest(_content(path, _LARGEST_FILE))
         files = sorted(_files_in(path))
@@ -87,9 +112,12 @@ def _content(file: Path, largest: int) -> str | int | None:
     try:
         if (size := file.stat().st_size) > largest or not file.is_file():
             return size
-        text = file.read_text(encoding="utf-8", errors="backslashreplace")
+        text = _read(file)
     except OSError:
         return None
+    if _ENV_FILE.fullmatch(file.name):  # A user who mends a refused key changes this file, and then resumes.
+        names = ((line, line.partition("=")[0].strip()) for line in text.splitlines())
+        return digest([line for line, name in names if _NAMES_A_MODEL.search(name) and _may_decide_answers(name)])
     # A settings file may hold the key beside the prompt.
     is_settings = file.suffix in (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
     return digest(without_credentials(text) if is_settings else text)
@@ -105,5 +133,13 @@ def _files_in(folder: Path) -> Iterator[Path]:
         yield from (file for file in files if not _holds_credentials(file))
 
 
+def _may_decide_answers(variable: str) -> bool:
+    return not (is_secret_name(variable) or _CIRCUMSTANCE.search(variable))
+
+
+def _read(file: Path) -> str:
+    return file.read_text(encoding="utf-8", errors="backslashreplace")
+
+
 def _holds_credentials(file: Path) -> bool:
-    return bool(_CREDENTIALS.fullmatch(file.name)) or is_secret_name(file.stem)
+    return bool(_KEY_FILE.fullmatch(file.name)) or is_secret_name(file.stem)

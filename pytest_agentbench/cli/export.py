@@ -9,6 +9,7 @@ from ..benchmarks.abilities import HasOfficialFiles, Provenance, StoredAnswer, a
 from ..benchmarks.catalogue import reader_of
 from ..core.attempt import Answer, Slot
 from ..core.errors import InputError
+from ..host.secrets import HIDDEN, restore_answer
 from ..host.text import count
 from ..results.store import StoredRun
 
@@ -16,6 +17,7 @@ from ..results.store import StoredRun
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder of a stored run")
     parser.add_argument("--output", type=Path, metavar="DIR", help="default: export/ inside the run's folder")
+    parser.add_argument("--with-secrets", action="store_true", help="put hidden values back into the answers")
     names = parser.add_argument_group("for the file names, which the leaderboard reads")
     names.add_argument("--model", help="default: the run's agent")
     names.add_argument("--revision", default="main", help="default: %(default)s")
@@ -30,9 +32,14 @@ def run(arguments: argparse.Namespace) -> int:
     written = []
     for name, plan in stored.manifest.benchmarks.items():
         attempts = stored.attempts(name)
-        finished = [(each, _answer_of(stored, each.slot)) for each in attempts if each.final]
+        finished = [(each, _answer_of(stored, each.slot, arguments.with_secrets)) for each in attempts if each.final]
         if left_out := len(attempts) - len(finished):
             _warn(f"{name}: left out {count(left_out, 'attempt')} with status error or unrun. Resume the run first.")
+        # With a hidden value missing, the benchmark's own tools might give an answer another grade.
+        whole = [(attempt, each) for attempt, each in finished if not _lacks_a_value(each.answer)]
+        if left_out := len(finished) - len(whole):
+            _warn(f"{name}: left out {count(left_out, 'attempt')} with a secret in the answer. See --with-secrets.")
+        finished = whole
         if (tasks := len({attempt.slot.task for attempt, _ in finished})) < plan.size:
             _warn(f"{name}: only {tasks:,} of {count(plan.size, 'task')} have a result. A leaderboard needs all.")
         if finished and (exporter := ability(reader_of(name), HasOfficialFiles)):
@@ -43,8 +50,13 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _answer_of(run: StoredRun, slot: Slot) -> StoredAnswer:
-    return StoredAnswer(run.answer(slot) or Answer(), partial(run.trajectory, slot))
+def _answer_of(run: StoredRun, slot: Slot, with_secrets: bool) -> StoredAnswer:
+    answer = run.answer(slot) or Answer()
+    return StoredAnswer(restore_answer(answer) if with_secrets else answer, partial(run.trajectory, slot))
+
+
+def _lacks_a_value(answer: Answer) -> bool:
+    return not answer.failure and HIDDEN in answer.solution and any(mark and mark["needed"] for mark in answer.secrets)
 
 
 def _warn(text: str) -> None:

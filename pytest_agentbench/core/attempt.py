@@ -31,6 +31,8 @@ class HiddenSecret(TypedDict):
     name: str
     #: Enough of a hash to tell the value from another, and too little to find it.
     check: str
+    #: Whether the answer's grade could depend on the value.
+    needed: bool
 
 
 class Leak(TypedDict):

@@ -13,10 +13,11 @@ from types import FrameType
 from typing import Any
 
 _PACKAGE = f"{__name__.partition('.')[0]}."
+_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir"})
 
 
 class FileWatch:
-    """All paths are absolute."""
+    """Collects the absolute paths of what is read and written."""
 
     def __init__(self) -> None:
         self._installed = False
@@ -37,6 +38,8 @@ class FileWatch:
         self.at_import: dict[str, set[str]] = {}
         self.read: set[str] = set()
         self.written: set[str] = set()
+        #: The folders whose files were listed, as by a pattern.
+        self.listed: set[str] = set()
         self._caller: str | None = None
 
     @contextmanager
@@ -49,11 +52,14 @@ class FileWatch:
             self._caller = None
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "os.rename") or not (self.importing or self._caller):
+        if event not in _EVENTS or not (self.importing or self._caller):
             return
         with suppress(TypeError, ValueError, OSError):  # A file descriptor is no path. The call itself must go on.
-            path = os.path.abspath(os.fsdecode(arguments[0] if event == "open" else arguments[1]))
-            if event == "os.rename" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            path = os.path.abspath(os.fsdecode(arguments[1] if event == "os.rename" else arguments[0] or "."))
+            if event in ("os.listdir", "os.scandir"):
+                if "importlib" not in sys._getframe(1).f_code.co_filename:
+                    self.listed.add(path)
+            elif event == "os.rename" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
                 self.written.add(path)
             elif self._caller or not path.endswith((".py", ".pyc")):
                 self._note_read(path, sys._getframe(1))

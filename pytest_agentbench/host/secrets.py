@@ -22,21 +22,28 @@ T = TypeVar("T")
 HIDDEN = "[secret]"
 
 _WORDS = "token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie"
-_NAME = re.compile(rf"(?:key|{_WORDS}|(?<![a-z])auth|(?-i:_PASS|_PWD))$|_(?:secret|bearer)_", re.IGNORECASE)
+_NAME = re.compile(
+    rf"(?:key|{_WORDS}|(?<![a-z])auth|(?-i:_PASS|_PWD|_PAT))(?:_\d+)?$|api_keys$|_(?:secret|bearer)_", re.IGNORECASE
+)
 # Keys also sort, partition and name things, so a name that only ends in "key" says little.
-_WEAK_NAME = re.compile(r"(?!.*(?:api|secret|access|private|auth)).*key$", re.IGNORECASE)
-_SCHEME = r"(?:(?:Bearer|Basic|Token) +)?"
-_ASSIGNMENT = rf"""\\?["']?\s*[=:]\s*\\?["']?{_SCHEME}"""
-_NAME_IN_TEXT = rf"(?P<name>(?:api|access|private|secret)[_-]?key|(?<![a-z])(?:key|pwd)|{_WORDS})"
+_WEAK_NAME = re.compile(r"(?!.*(?:api|secret|access|private|auth)).*key(?:_\d+)?$", re.IGNORECASE)
+_SEPARATOR = r"""\\?["']?\s*[=:]\s*\\?["']?"""
+_NAME_IN_TEXT = rf"(?P<name>(?:api|access|private|secret)[_-]?key|(?<![a-z])(?:key|pwd|sig|signature)|{_WORDS})"
 _VALUE = r"""(?P<value>[^\s"'\\,;&{}\[\]]+)"""
 #: How a credential appears inside a longer text, such as an address, a header or a command.
 _EMBEDDED = [
-    re.compile(r"(?P<name>://)[^\s/:@]*:(?P<value>[^\s/]+)@"),
+    re.compile(r"(?P<name>://)[^\s/:@]*:(?!\d+/)(?P<value>[^\s@]*(?:@[^\s/@]*)*)@"),
     re.compile(r"(?P<name>://)(?P<value>[^\s/:@]{20,})@"),
-    re.compile(rf"{_NAME_IN_TEXT}{_ASSIGNMENT}{_VALUE}", re.IGNORECASE),
+    re.compile(rf"""(?P<name>authorization|cookie){_SEPARATOR}(?P<value>[^\n"'\\,\[]+)""", re.IGNORECASE),
+    re.compile(rf"""{_NAME_IN_TEXT}["']?\s*[=:]\s*(?P<quote>["'])(?P<value>.+?)(?<!\\)(?P=quote)""", re.IGNORECASE),
+    re.compile(rf"{_NAME_IN_TEXT}{_SEPARATOR}{_VALUE}", re.IGNORECASE),
     re.compile(rf"""--[\w-]{{0,40}}?{_NAME_IN_TEXT} +["']?(?!-){_VALUE}""", re.IGNORECASE),
     re.compile(rf"(?P<name>Bearer) +{_VALUE}"),
+    # These providers' keys are known by their start, whatever the variable is called.
+    re.compile(r"(?<![\w/.-])(?P<value>(?P<name>sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|hf_|AIza)[\w-]{20,})"),
 ]
+# An answer is graded without a hidden API key that is at least this long. No task has such a key as its answer.
+_SURELY_A_KEY = 20
 
 
 class _Secret(NamedTuple):
@@ -101,7 +108,8 @@ def conceal(data: T, public: Callable[[str], bool] = lambda value: False) -> tup
         elif public(secret.value):
             return secret.value
         else:
-            marks.append(HiddenSecret(name=secret.name, check=_check(secret.value)))
+            is_key = secret.name.upper().endswith("API_KEY") and len(secret.value) >= _SURELY_A_KEY
+            marks.append(HiddenSecret(name=secret.name, check=_check(secret.value), needed=not is_key))
         return HIDDEN
 
     known = [*_known(), _Secret("", HIDDEN)]
@@ -118,7 +126,7 @@ def restore(data: T, marks: Sequence[HiddenSecret | None]) -> T:
         mark = next(remaining, None)
         if mark and mark["check"] in values:
             return values[mark["check"]]
-        if mark and not mark["name"].upper().endswith("API_KEY"):  # No task's answer is the user's own API key.
+        if mark and mark["needed"]:
             raise InfrastructureError(
                 f"The stored answer held a value from {mark['name']}, which was hidden as a secret. "
                 f"Set {mark['name']} as it was in that run, so that the whole answer can be graded."
@@ -155,7 +163,7 @@ def _replace(text: str, known: Sequence[_Secret], replacement: Callable[[_Secret
 
 
 def _known() -> list[_Secret]:
-    # Going through os.environ would decode every variable each time, which is a tenth of a trivial attempt.
+    # Going through os.environ would decode every variable each time, which takes a tenth of a trivial attempt.
     variables = list(getattr(os.environ, "_data", os.environ).items())
     return [*_registered, *(secret for name, value in variables for secret in _secrets_in(name, value))]
 
@@ -166,11 +174,19 @@ def _secrets_in(raw_name: str | bytes, raw_value: str | bytes) -> list[_Secret]:
     name, value = os.fsdecode(raw_name), os.fsdecode(raw_value).strip()
     if name == "PYTEST_CURRENT_TEST":
         return []
-    found = list(_forms(name, name, re.sub(f"^{_SCHEME}", "", value))) if is_secret_name(name) else []
-    for match in (match for pattern in _EMBEDDED for match in pattern.finditer(value)):
-        for form in {match["value"], unquote(match["value"])}:
-            found += _forms(name, match["name"], form)
+    labelled = [(name, value)] if is_secret_name(name) else []
+    labelled += [(match["name"], match["value"]) for pattern in _EMBEDDED for match in pattern.finditer(value)]
+    found: list[_Secret] = []
+    for label, text in labelled:
+        found += [secret for form in {text, unquote(text)} for secret in _forms(name, label, form)]
+        # A header's scheme, a cookie's name or another key of a list may be quoted apart from the rest.
+        if re.search(r"(authorization|cookie|keys|auth|token)$", label, re.IGNORECASE):
+            found += [_Secret(name, part) for part in re.findall(r"[^\s;,=]+", text) if _is_part_of_a_key(part)]
     return found
+
+
+def _is_part_of_a_key(part: str) -> bool:
+    return len(part) >= 24 or (len(part) >= 8 and not part.isdigit() and any(map(str.isdigit, part)))
 
 
 def _forms(source: str, label: str, value: str) -> Iterator[_Secret]:
@@ -185,11 +201,11 @@ def _forms(source: str, label: str, value: str) -> Iterator[_Secret]:
         elif label == "://":
             yield _Secret(source, form, ":", "(?=@)")
         elif not weak:
-            yield _Secret(source, form, f"(?i:{re.escape(label)}){_ASSIGNMENT}", r"(?!\w)")
+            yield _Secret(source, form, f"(?i:{re.escape(label)}){_SEPARATOR}", r"(?!\w)")
 
 
 def _is_distinctive(value: str, weak: bool) -> bool:
-    """Whether a value is unlikely to turn up by chance. Hiding every ``password`` would make reports unreadable."""
+    """Say whether a value is unlikely to turn up by chance. Hiding every ``password`` would make reports unreadable."""
     if len(value) >= 24 or (value.startswith("sk-") and len(value) >= 12):
         return True
     if value.isdigit() or re.fullmatch(r"[a-z_ -]+", value):

@@ -7,8 +7,10 @@ in ordinary suites, so it knows those folders by their marks and imports nothing
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable
 from functools import cache
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -20,13 +22,19 @@ class Containment:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._root = config.rootpath.resolve()
+        self._runs: list[Path] = []
         self._is_contained = cache(self._find_out)
 
     def spare_initial_conftests(self) -> None:
-        """Before it collects, pytest loads the conftests of the folders that it is given, or of the current one."""
-        options = self._config.known_args_namespace
-        options.file_or_dir = self._allowed(options.file_or_dir)
-        if not options.file_or_dir and self._holds(self._config.invocation_params.dir):
+        """Keep pytest from loading conftests there, which it does for the folders that it starts from."""
+        config, options = self._config, self._config.known_args_namespace
+        starts = options.file_or_dir
+        if not starts and config.invocation_params.dir == config.rootpath:
+            starts = [path for pattern in config.getini("testpaths") for path in sorted(glob(pattern, recursive=True))]
+        here = str(config.invocation_params.dir)
+        if (allowed := self._allowed(starts)) != starts:
+            options.file_or_dir = allowed or [here]
+        if not allowed and self._holds(Path(here)):
             options.noconftest = True
 
     @pytest.hookimpl(tryfirst=True)
@@ -38,9 +46,24 @@ class Containment:
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return self._holds(collection_path) or None
 
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return [
+            f"{folder} holds a stored agentbench run, so the tests in it are not collected. Move them elsewhere."
+            for folder in self._runs
+            if any(folder.glob("test*"))
+        ]
+
     def _allowed(self, arguments: Iterable[str]) -> list[str]:
-        here = self._config.invocation_params.dir
-        return [argument for argument in arguments if not self._holds(here / str(argument).partition("::")[0])]
+        return [argument for argument in arguments if not any(map(self._holds, self._meanings(str(argument))))]
+
+    def _meanings(self, argument: str) -> list[Path]:
+        """List the paths that an argument may stand for, without importing anything."""
+        name = argument.partition("::")[0]
+        paths = [self._config.invocation_params.dir / name]
+        if self._config.known_args_namespace.pyargs:
+            modules = (Path(entry, *name.split(".")) for entry in sys.path)
+            paths += [path for path in modules if os.path.isdir(path) or os.path.isfile(f"{path}.py")]
+        return paths
 
     def _holds(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
@@ -54,7 +77,10 @@ class Containment:
         # The project itself may be where a run or the cache was put, and a workspace lies in the cache.
         if self._root.is_relative_to(folder):
             return False
-        return _is_run(folder) or (folder.name in _IN_THE_CACHE and _has(folder.parent, ".in-use"))
+        if _is_run(folder):
+            self._runs.append(folder)
+            return True
+        return folder.name in _IN_THE_CACHE and _has(folder.parent, ".in-use")
 
 
 def _is_attempt(folder: Path) -> bool:
@@ -66,7 +92,7 @@ def _is_part_of_a_task(folder: Path) -> bool:
 
 
 def _is_run(folder: Path) -> bool:
-    """Whether a folder holds a run and none of the user's code."""
+    """Say whether a folder holds a run and none of the user's code."""
     try:
         manifest = json.loads((folder / "run.json").read_bytes()) if _has(folder, "run.json") else None
     except (OSError, ValueError, RecursionError):

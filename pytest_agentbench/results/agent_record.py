@@ -12,6 +12,9 @@ from ..host.secrets import is_secret_name, without_credentials
 
 _HASH = re.compile(r" \(hash [0-9a-f]{8}\)$")
 
+#: Each set of models with which a Python agent produced an answer, by a hash of what may have chosen them.
+ModelSets = dict[str, list[list[str]]]
+
 
 class AgentRecord(TypedDict):
     spec: str
@@ -22,15 +25,16 @@ class AgentRecord(TypedDict):
     own_args: NotRequired[list[str]]
     #: The fingerprints of what the agent reads, with None for a file that it also writes.
     inputs: NotRequired[dict[str, str | None]]
-    #: Each set of models with which a Python agent produced an answer.
-    models: NotRequired[list[list[str]]]
+    models: NotRequired[ModelSets]
+    #: The agent that a YAML file names, if ``spec`` is such a file.
+    named: NotRequired[str]
 
 
 class Findings(TypedDict, total=False):
     """The parts of a record that show only as the agent runs."""
 
     inputs: dict[str, str | None]
-    models: list[list[str]]
+    models: ModelSets
 
 
 def is_record(value: object) -> bool:
@@ -55,8 +59,10 @@ def recorded_argument(name: str, value: str) -> str:
 def agent_differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     """Say how the agent of ``now`` differs from the one of ``before``, whose secrets may be in clear."""
     found = []
-    if (spec := recorded_spec(before["spec"])) != now["spec"]:
-        found.append(f"the agent ({spec!r}, now {now['spec']!r})")
+    # A setting such as ``pricing`` may be added by moving an agent into a YAML file.
+    was, spec = (recorded_spec(record.get("named", record["spec"])) for record in (before, now))
+    if was != spec and ("named" in before or was != now["spec"]):
+        found.append(f"the agent ({was!r}, now {spec!r})")
     free = CIRCUMSTANCES - {*before.get("own_args", ()), *now.get("own_args", ())}
     old, new = (
         {name: recorded_argument(name, value) for name, value in record["args"].items() if name not in free}
@@ -68,12 +74,20 @@ def agent_differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list
         found.append(f"the agent's source ({before['source']!r}, now {now['source']!r})")
     old, new = before.get("inputs", {}), now.get("inputs", {})
     found += [f"{name}, which the agent reads" for name in old if old[name] and new.get(name) not in (None, old[name])]
-    changes = (other_model(before.get("models", []), models) for models in now.get("models", []))
-    return found + list(filter(None, changes))[:1]
+    if change := other_model(before.get("models", {}), now.get("models", {})):
+        found.append(change)
+    return found
 
 
-def other_model(earlier: Sequence[Collection[str]], used: Collection[str]) -> str | None:
-    """Say so if a model has taken another's place. One that is called as well may be needed for some tasks only."""
+def other_model(before: ModelSets, now: ModelSets) -> str | None:
+    """Say so if a model has taken another's place, and something may have caused that."""
+    earlier = [models for sets in before.values() for models in sets]
+    changes = (_replacement(earlier, models) for cause, sets in now.items() if cause not in before for models in sets)
+    return next(filter(None, changes), None)
+
+
+def _replacement(earlier: Sequence[Collection[str]], used: Collection[str]) -> str | None:
+    """Name the models that were exchanged. One that is called as well may be needed for some tasks only."""
     known = {model for models in earlier for model in models}
     new = set(used) - known
     if not (known and new):
@@ -91,6 +105,9 @@ def with_findings(record: AgentRecord, findings: Findings | AgentRecord) -> Agen
         inputs[name] = None if fingerprint is None else inputs.get(name, fingerprint)
     if inputs:
         added["inputs"] = dict(sorted(inputs.items()))
-    if sets := {tuple(sorted(models)) for models in [*record.get("models", []), *findings.get("models", [])] if models}:
-        added["models"] = sorted(map(list, sets))
+    models = dict(record.get("models", {}))
+    for cause, sets in findings.get("models", {}).items():
+        models[cause] = sorted(map(list, {tuple(each) for each in [*models.get(cause, []), *sets]}))
+    if models:
+        added["models"] = dict(sorted(models.items()))
     return added

@@ -18,7 +18,7 @@ from ..host.files import ignore_in_git, write_json, write_text
 from ..host.run_folder import MANIFEST, holds_run
 from ..host.validation import validated
 from . import formats, ledger
-from .agent_record import Findings, with_findings
+from .agent_record import Findings, ModelSets, with_findings
 from .manifest import FORMAT, Manifest
 
 T = TypeVar("T")
@@ -128,12 +128,8 @@ class RunWriter(StoredRun):
             self.errors = sum(attempt.status == "error" for attempt in ended)
             started = [slot for name in self.manifest.benchmarks for slot in self.slots(name)] if self.resumed else []
             self.paid = [call for slot in started for call in self.calls(slot)]
-            #: The sets of models with which earlier commands got their answers.
-            self.earlier_models = self.manifest.agent.get("models") or [
-                [call.model for call in self.calls(slot) if call.role == AGENT]
-                for slot in (started if self.paid else [])
-                if (answer := self.answer(slot)) and not answer.failure
-            ]
+            #: The models with which earlier commands got their answers.
+            self.earlier_models = self.manifest.agent.get("models") or self._models_called(started)
             self._ignore_in_git()
             write_json(folder / MANIFEST, self.manifest.to_json(), durable=True)
             # A summary that outlived a crash would pass for this command's.
@@ -202,6 +198,11 @@ class RunWriter(StoredRun):
 
     def close(self) -> None:
         self._lock.release()
+
+    def _models_called(self, slots: list[Slot]) -> ModelSets:
+        """Find the models of an older run, whose manifest does not list them, in the calls of its answers."""
+        answered = (slot for slot in slots if self.paid and (answer := self.answer(slot)) and not answer.failure)
+        return {"unknown": [[call.model for call in self.calls(slot) if call.role == AGENT] for slot in answered]}
 
     def _ignore_in_git(self) -> None:
         ours = [self.folder / name for name in self.manifest.benchmarks]

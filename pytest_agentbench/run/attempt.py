@@ -192,10 +192,11 @@ class RunningAttempt:
         interrupted = self._harness.interruption.happened
         findings = Findings(inputs=self._harness.inputs.news())
         if self._harness.traits.modules and self.meter.models:
-            findings["models"] = [sorted(self.meter.models)]
+            cause = self._harness.inputs.model_choice(self.meter.models, self._harness.options.arguments.values())
+            findings["models"] = {cause: [sorted(self.meter.models)]}
         if any(findings.values()):
             answered = bool(result.answer and not result.answer.failure and not interrupted)
-            self.stops_run = self._coordinator.note_findings(self.planned.slot, findings, answered)
+            self.stops_run = self._coordinator.note_findings(findings, answered)
         if interrupted:
             return replace(result, answer=None, raised=KeyboardInterrupt())
         if self.stops_run:

@@ -60,7 +60,7 @@ class Coordination(Spending, Protocol):
     def charge(self, slot: Slot, call: Call) -> str | None:
         """Store a model call and add it to the spend. If that overdraws the budget, say so."""
 
-    def note_findings(self, slot: Slot, findings: Findings, answered: bool) -> str | None:
+    def note_findings(self, findings: Findings, answered: bool) -> str | None:
         """Record what a try showed of the agent. If that makes it another agent, refuse the run and say why."""
 
     def save_try(self, slot: Slot, stored: StoredTry) -> None:

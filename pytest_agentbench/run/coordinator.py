@@ -116,16 +116,15 @@ class Coordinator(Coordination):
         self._report_progress()
         return overdrawn
 
-    def note_findings(self, slot: Slot, findings: Findings, answered: bool) -> str | None:
+    def note_findings(self, findings: Findings, answered: bool) -> str | None:
         with self._storing() as run, self._lock:
-            for models in findings.get("models", []):
-                if change := other_model(run.earlier_models, models):
-                    self.refuse(
-                        f"The run in {run.folder} cannot be resumed, because {change}. "
-                        "Undo the change, or choose another --agentbench-results."
-                    )
-                    return self.mistake
-            run.note_findings(findings if answered else {**findings, "models": []})
+            if change := other_model(run.earlier_models, findings.get("models", {})):
+                self.refuse(
+                    f"The run in {run.folder} cannot be resumed, because {change}. "
+                    "Undo the change, or choose another --agentbench-results."
+                )
+                return self.mistake
+            run.note_findings(findings if answered else {**findings, "models": {}})
         return None
 
     def save_try(self, slot: Slot, stored: StoredTry) -> None:

@@ -44,6 +44,8 @@ def agent_record(options: RunOptions, source: str | None) -> AgentRecord:
         for name, value in options.arguments.items()
     }
     record = AgentRecord(spec=recorded_spec(spec), args=arguments, source=source)
+    if options.choice.spec != options.agent:
+        record["named"] = recorded_spec(options.choice.spec)
     own = sorted(CIRCUMSTANCES.intersection(arguments) - {"timeout_seconds", "request_timeout"})
     if own and options.choice.kind == "python":
         record["own_args"] = own

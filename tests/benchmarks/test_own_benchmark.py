@@ -42,7 +42,8 @@ class Habits(Benchmark):
     name = "habits"
 
     def __init__(self):
-        self.samples = self.rules = self.aggregate = self.workspace = ["stub", "edit", "dict", "garbled", "blank", "wrong"]
+        self.samples = ["stub", "edit", "dict", "garbled", "blank", "wrong"]
+        self.rules = self.aggregate = self.workspace = "Any other name is the user's."
         self.answer_file = "code.py"
 
     def tasks(self):

@@ -47,7 +47,7 @@ def test_no_report_and_no_stored_file_holds_a_secret(project, monkeypatch, worke
     project.reverse()
     project.write("my_agent.py", CARELESS)
     project.write("test_ordinary.py", ORDINARY)
-    arguments = {"headers": {"Authorization": f"Bearer {secrets[0]}"}, "servers": [{"Cookie": secrets[1]}]}
+    arguments = {"headers": {"Authorization": f"Api-Key {secrets[0]}"}, "servers": [{"Cookie": secrets[1]}]}
     options = [f"--agentbench-arg={name}={json.dumps(value)}" for name, value in arguments.items()]
     options += ["--junitxml=junit.xml", "-ojunit_logging=all", "--html=report.html", "--log-file=log.txt", "-rA", "-l"]
     result = project.run("--agent=my_agent", workers, "-olog_cli=true", "--agentbench-save-baseline=b.json", *options)
@@ -103,6 +103,20 @@ def test_a_hidden_answer_is_graded_whole_or_not_at_all(project, monkeypatch):
     project.run("--agent=my_agent").assert_outcomes(passed=2)
 
 
+def test_an_export_has_the_whole_answer_or_none_of_it(project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "Passw0rd1")
+    answer = "import statistics\ndef task_func(*x): return statistics.median(*x) if len('Passw0rd1') == 9 else 0"
+    project.write("my_agent.py", f"def agent(p, w): return {answer!r} if 'median' in p.prompt else 'x = 1'")
+    project.run("--agent=my_agent", "-k", "median or flatten").assert_outcomes(passed=1, failed=1)
+
+    project.agentbench("export", "out", "--output=safe").stderr.fnmatch_lines(["*left out 1 attempt*--with-secrets*"])
+    (safe,) = project.path.glob("safe/*.jsonl")
+    assert [json.loads(line)["task_id"] for line in safe.read_text().splitlines()] == ["flatten"]
+    assert project.agentbench("export", "out", "--output=whole", "--with-secrets").ret == 0
+    (whole,) = project.path.glob("whole/*.jsonl")
+    project.run(f"--agent=replay:{whole}", "-k", "median", results="again").assert_outcomes(passed=1)
+
+
 def test_the_gateway_passes_a_reply_on_unchanged(project, server, monkeypatch):
     monkeypatch.setenv("PAGE_TOKEN", "Zx81Qw77Lm20Pa55")
     monkeypatch.setenv("WORDS", "55aP02mL77wQ18xZ")
@@ -131,6 +145,19 @@ def test_the_gateway_passes_a_reply_on_unchanged(project, server, monkeypatch):
         ("SENTRY_DSN", "https://0123456789abcdef0123@host/1", "0123456789abcdef0123", "[secret]"),
         ("SEARCH_URL", "https://host/?q=1&api_key=k3y-in-query", "k3y-in-query", "[secret]"),
         ("OTEL_HEADERS", "Authorization=Bearer t0k3n-t0k3n,x=1", "t0k3n-t0k3n", "[secret]"),
+        (
+            "HEADERS",
+            '{"Proxy-Authorization": "Negotiate t0k3n-t0k3n"}',
+            "Negotiate: t0k3n-t0k3n",
+            "Negotiate: [secret]",
+        ),
+        ("HEADERS", '{"Cookie": "theme=dark; session=t0k3n-t0k3n"}', "dark t0k3n-t0k3n", "dark [secret]"),
+        ("DATABASE_URL", "postgres://me:p4ss/w0rd@host/db", "p4ss/w0rd", "[secret]"),
+        ("MIRROR_URL", "http://host:8080/scope/@name", "8080/scope/", "8080/scope/"),
+        ("BLOB_URL", "https://host/blob?sig=s1gn4ture", "s1gn4ture", "[secret]"),
+        ("OPENAI_API_KEY_2", "s3cond-key-0123", "s3cond-key-0123", "[secret]"),
+        ("OPENAI_API_KEYS", "f1rst-key,s3cond-key", "s3cond-key", "[secret]"),
+        ("ANY_NAME", "ghp_0123456789abcdefghijkl", "ghp_0123456789abcdefghijkl", "[secret]"),
         ("CACHE_KEY", "linux-x64", "linux-x64", "linux-x64"),
         ("SSH_KEY", "/usr/bin/env", "/usr/bin/env", "/usr/bin/env"),
     ],

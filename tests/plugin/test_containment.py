@@ -38,7 +38,10 @@ def test_stored_answers_are_never_imported(project, escaped, monkeypatch):
     project.write("older/test_planted.py", ESCAPE)
     (project.path / "link.py").symlink_to(solution)
 
-    project.pytest("--doctest-modules").assert_outcomes(passed=1)
+    result = project.pytest("--doctest-modules")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["*older holds a stored agentbench run, so the tests in it are not collected*"])
+    project.pytest("--doctest-modules", "-opythonpath=.", "--pyargs", "older.reverse.drawer.run-01.solution")
     project.pytest("--doctest-modules", "older", "part", solution, "test_plain.py").assert_outcomes(passed=1)
     assert project.pytest("--doctest-modules", solution).ret == pytest.ExitCode.NO_TESTS_COLLECTED
     monkeypatch.chdir(project.path / "older")
@@ -58,6 +61,7 @@ def test_a_tasks_files_and_the_cache_are_not_collected(project, escaped, monkeyp
 
     project.pytest("--doctest-modules").assert_outcomes(passed=1)
     project.pytest("tasks/one/hidden", "tasks/one/files/test_planted.py", "test_plain.py").assert_outcomes(passed=1)
+    project.pytest("-otestpaths=tasks/*/hidden test_plain.py").assert_outcomes(passed=1)
     assert not escaped.exists()
     assert [name for name in untracked(project) if name.startswith(("cache", "out"))] == []
 

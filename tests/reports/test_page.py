@@ -39,11 +39,10 @@ def test_the_leaderboard_is_only_for_the_whole_benchmark(tmp_path):
     assert (len(chart.bars), [place for place, bar in enumerate(chart.bars) if bar.ours]) == (18, [13])
     assert "Jiang et al." in page(run, summary)
 
-    figures, benchmark = summary["benchmarks"]["distdebug"], load_benchmark("distdebug")
     stripped = "This data lacks attachments of 1 incident, so its score is not comparable with the leaderboard."
-    assert benchmark.leaderboard({**figures, "caveats": [stripped]}) is None
-    assert benchmark.leaderboard({**figures, "tasks": {**figures["tasks"], "t1": {"scores": []}}}) is None
-    assert load_benchmark("distdebug-lite").leaderboard(figures) is None
+    assert load_benchmark("distdebug").leaderboard(120, [stripped]) is None
+    assert load_benchmark("distdebug").leaderboard(119, []) is None
+    assert load_benchmark("distdebug-lite").leaderboard(120, []) is None
 
 
 def test_each_role_has_its_own_cost(tmp_path):

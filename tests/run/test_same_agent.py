@@ -110,6 +110,44 @@ def test_an_agent_that_turns_out_to_call_another_model_adds_no_answer(project, m
     project.run("--agent=my_agent").assert_outcomes(passed=3)
 
 
+def test_an_agent_that_chooses_its_model_by_task_stays_the_same_agent(project, monkeypatch):
+    project.reverse()
+    project.write(
+        "my_agent.py",
+        """
+        import os
+        def agent(problem, workspace):
+            assert os.environ["MODEL_API_KEY"] and os.environ["MODEL_BASE_URL"]
+            workspace.record("Thinking.", model="small" if len(problem.prompt) < 7 else "large", cost=0.1)
+            return problem.prompt[::-1]
+        """,
+    )
+    for word in ("drawer", "stressed"):
+        monkeypatch.setenv("MODEL_API_KEY", f"the key of {word}")
+        monkeypatch.setenv("MODEL_BASE_URL", f"http://{word}.invalid")
+        assert project.run("--agent=my_agent", "-k", word, "--agentbench-save-baseline=b.json").ret == 0
+    assert project.figures("reverse")["counts"] == counts(passed=2)
+
+
+@pytest.mark.parametrize(
+    ("reading", "changed", "named"),
+    [
+        ("[path.read_text() for path in Path('prompts').glob('*.md')]", "prompts/more.md", "prompts/[*].md"),
+        ("Path('.env').read_text()", ".env", ".env"),
+        ("(Path.home() / '.config/prompt.md').read_text()", "../home/.config/prompt.md", "*/.config/prompt.md"),
+    ],
+)
+def test_other_ways_to_change_what_an_agent_reads(project, monkeypatch, reading, changed, named):
+    project.reverse()
+    monkeypatch.setenv("HOME", str(project.path.parent / "home"))
+    project.write("my_agent.py", f"from pathlib import Path\ndef agent(p, w): return str({reading})")
+    for name in ("prompts/first.md", ".env", "../home/.config/prompt.md"):
+        project.write(name, "MODEL=small")
+    project.run("--agent=my_agent", "-k", "drawer").assert_outcomes(failed=1)
+    project.write(changed, "MODEL=large")
+    project.refused(project.run("--agent=my_agent"), f"*- {named}, which the agent reads")
+
+
 def test_a_timeout_and_other_circumstances_may_change(project, server):
     project.reverse()
     project.run("--agent=openai/m", "--agentbench-arg=timeout_seconds=50", "-k", "drawer").assert_outcomes(failed=1)
@@ -150,3 +188,5 @@ def test_a_cost_limit_that_cannot_be_enforced_stops_the_run(project, server):
     result = project.run("--agent=limited.yaml")
     result.stdout.fnmatch_lines(["The run was stopped. The cost of a call of m is unknown*pricing:*"])
     assert (result.ret, project.summary()["usage"]["calls"]) == (1, 1)
+    project.write("priced.yaml", "agent: my_agent\ncost_limit: 1\npricing: {input: 1, output: 1}")
+    project.run("--agent=priced.yaml", "-k", "median").stdout.fnmatch_lines(["Resuming out*"])

@@ -67,6 +67,7 @@ OWN_TESTS = {
     "fails": (f"{SOLVE}\nassert_score(answer, bench_task, 0.5)\npytest.fail('no')", "failed", [0]),
     "lenient": (f"{SOLVE}\nassert_score(answer, bench_task, 0.5)", "passed", [0.75]),
     "demanding": (f"{SOLVE}\nassert_score(answer, bench_task, 0.9)", "failed", [0.75]),
+    "teardown": (f"request.getfixturevalue('house_rules')\n{SOLVE}\nassert_score(answer, bench_task)", "failed", [0]),
     "subtests": (
         f"{SOLVE}\nfor number in (1, 0, 1):\n    with request.getfixturevalue('subtests').test(): assert number",
         "failed",
@@ -79,7 +80,9 @@ def test_how_a_users_own_test_is_scored(project, monkeypatch):
     cases = {name: case for name, case in OWN_TESTS.items() if name != "subtests" or hasattr(pytest, "Subtests")}
     monkeypatch.setenv("WORDS", " ".join(cases))
     project.reverse("Reverse.grade = lambda *arguments: 0.75\nReverse.passing_score = 0.5")
-    source = "import pytest\nfrom pytest_agentbench import assert_score\n@pytest.mark.agentbench('reverse')\n"
+    source = "import pytest\nfrom pytest_agentbench import assert_score\n"
+    source += "@pytest.fixture\ndef house_rules():\n    yield\n    assert False\n"
+    source += "@pytest.mark.agentbench('reverse')\n"
     source += "def test_own(bench_task, bench_agent, bench_workspace, request):\n"
     for name, (body, _, _) in cases.items():
         source += f"    if bench_task.id == {name!r}:\n{textwrap.indent(body, ' ' * 8)}\n"

@@ -33,12 +33,13 @@ def test_rows_find_their_own_issue(read):
         row(final_answer="Error: Failed to get proper response. Throttled"),
         {"task_id": "BigCodeBench/1", "solution": "pass"},
     )
-    assert {task: [each.solution for each in own] for task, own in answers.items()} == {
+    assert {task: [each.answer.solution for each in own] for task, own in answers.items()} == {
         "b": ["pot"],
         "a": ["first"],
         "again": ["second"],
     }
-    assert (Dialogue.of(answers["b"][0]).rounds, Dialogue.of(answers["b"][0]).status) == (2, "FULLY_SATISFIED")
+    dialogue = Dialogue.of(answers["b"][0].answer)
+    assert (dialogue.rounds, dialogue.status) == (2, "FULLY_SATISFIED")
 
 
 def test_a_damaged_row_is_refused(read):

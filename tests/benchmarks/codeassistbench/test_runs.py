@@ -91,7 +91,7 @@ def test_a_run_its_figures_its_export_and_a_second_judging(project, server):
 
     def imported(path):
         answers = load_benchmark(SAMPLES).stored_answers(Path(path))
-        return {task: (answer.solution, Dialogue.of(answer)) for task, (answer,) in answers.items()}
+        return {task: (each.answer.solution, Dialogue.of(each.answer)) for task, (each,) in answers.items()}
 
     assert imported("out/export") == imported(exported[1])
 
@@ -232,7 +232,7 @@ def test_dockerfile_tasks_pass_fail_and_are_excluded(podman, project, server, ow
     rows = {row["task_id"]: row for row in map(json.loads, evaluation.read_text().splitlines())}
     assert (rows["stale"]["verdict"], rows["mended"]["docker_results"]["success"]) == ("ERROR", True)
     imported = load_benchmark("codeassistbench", project.path / "issues.jsonl").stored_answers(evaluation)
-    assert Dialogue.of(imported["mended"][0]).edits.files == {"state": "on\n"}
+    assert Dialogue.of(imported["mended"][0].answer).edits.files == {"state": "on\n"}
 
 
 @pytest.mark.skipif("AGENTBENCH_TEST_CLONES" not in os.environ, reason="AGENTBENCH_TEST_CLONES names no mirrors")

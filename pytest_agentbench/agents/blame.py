@@ -1,50 +1,54 @@
-"""Whose fault an exception from an agent is."""
+"""Whose fault an exception from an agent is. One from a model's SDK is looked up in the table of ``models.blame``."""
 
 from collections.abc import Iterator
 
 from ..core.errors import InfrastructureError
+from ..models.blame import ProviderReply, classify
 from ..models.meter import Meter
-from ..models.retrying import Failure
 from .deadline import DeadlinePassed
 
-# By name, so that no SDK needs importing. Libraries that wrap an SDK subclass its errors.
+# Classes are matched by name, so that no SDK has to be imported. Libraries that wrap an SDK subclass its errors.
 _SDKS = {"openai", "anthropic"}
-_OUTAGES = {"APIConnectionError", "AuthenticationError", "PermissionDeniedError", "RateLimitError"}
 _HTTP_CLIENTS = {"httpx", "httpx2"}
-# How each SDK says that it was given no key at all.
+# These are the words in which each SDK says that it was given no key at all.
 _NO_CREDENTIALS = {"OpenAIError": ("api_key", "credentials"), "TypeError": ("Could not resolve authentication method",)}
 
 
 def outside_fault(error: BaseException) -> BaseException | None:
-    """The failure of the harness or a provider behind this exception, if there is one."""
+    """Find the failure of the harness or a provider behind this exception, if there is one."""
     return next(filter(_is_outside, _chain(error)), None)
 
 
 def starved(error: DeadlinePassed, meter: Meter, timeout: float) -> bool:
-    """Whether the agent ran out of time because a provider kept it waiting."""
+    """Say whether the agent ran out of time because a provider kept it waiting."""
     return meter.seconds_lost > timeout / 4 or any(module.partition(".")[0] in _SDKS for module in error.stuck_in)
 
 
 def _is_outside(error: BaseException) -> bool:
     if isinstance(error, InfrastructureError):
         return True
+    reply = _reply_behind(error)
+    fault = classify(reply) if reply else None
+    return fault is not None and fault.is_outside
+
+
+def _reply_behind(error: BaseException) -> ProviderReply | None:
+    """Rebuild what the provider answered from the exception of an SDK. Any other exception gives None."""
     if any(words in str(error) for words in _NO_CREDENTIALS.get(type(error).__name__, ())):
-        return True
+        return ProviderReply(401, str(error))
     for kind in type(error).__mro__:
         package, name = kind.__module__.partition(".")[0], kind.__name__
-        if package in _HTTP_CLIENTS and name == "TransportError":  # A stream that breaks off is not wrapped.
-            return True
-        if package in _SDKS and name in _OUTAGES:
-            return True
+        if package in _HTTP_CLIENTS and name == "TransportError":  # The SDKs do not wrap a stream that breaks off.
+            return ProviderReply(None, str(error))
         if package in _SDKS and name == "APIError":
             # An error event in a stream has no status, or the 200 with which the stream began.
-            status = getattr(error, "status_code", None)
-            failure = Failure(str(error), status)
-            return status in (None, 200, 408) or (status or 0) >= 500 or failure.no_credit or failure.bad_key
-    return False
+            body = {"error": getattr(error, "body", None) or str(error), "message": str(error)}
+            return ProviderReply(getattr(error, "status_code", None), body)
+    return None
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
+    """Yield the exception, its causes and contexts, and the members of any group among them."""
     pending, seen = [error], set()
     while pending:
         current = pending.pop()

@@ -14,7 +14,7 @@ from .base import Agent, Request
 from .deadline import deadline
 from .settings import AgentSettings
 
-#: Rises with every change that could alter an answer.
+#: Raise this with every change that could alter an answer.
 _VERSION = 1
 _SYSTEM = (
     "You are a software engineer with a shell in a repository. Each command runs in a new shell, with no network. "

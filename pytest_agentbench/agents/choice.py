@@ -32,10 +32,10 @@ _ALLOWED: dict[Kind, list[str]] = {
 class Choice:
     spec: str
     kind: Kind
-    #: Where relative paths start.
+    #: The folder at which relative paths start.
     base: Path
     settings: AgentSettings
-    #: For a Python agent: its keyword arguments from a file, and those from the command line, which are still text.
+    #: A Python agent's keyword arguments: ``values`` come from its file, and ``texts`` from the command line.
     values: dict[str, Any] = field(default_factory=dict)
     texts: Mapping[str, str] = field(default_factory=dict)
     #: What to tell the user before the run.

@@ -8,28 +8,28 @@ from ..core.attempt import Answer
 from ..core.errors import InfrastructureError, InputError, OverLimit
 from ..host.text import shorten
 from ..models.endpoint import Endpoint
-from ..models.upstream import Upstream
+from ..models.senders import HttpSender
 from ..sandbox.running import JobResult, RunningSandbox
 from .base import Agent, Request
 from .deadline import DeadlinePassed
-from .gateway.server import Gateway
+from .gateway.server import Gateway, Upstream
 from .installation import Installation
 from .settings import AgentSettings
 
-#: What the program's SDK is given for a key.
+#: The program's SDK is given this in place of a key.
 NO_KEY = "the-gateway-holds-the-key"
 _STDERR = '"${TMPDIR:-/tmp}/stderr.txt"'
 _CANNOT_START = (126, 127)
-# For the provider to finish a reply that the program did not wait for, and to say what it cost.
+# The provider gets this long to finish a reply that the program did not wait for, so that its cost is known.
 _LAST_CALL_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Invocation:
-    #: For the shell.
+    #: The command line, as the shell will read it.
     command: str
     env: Mapping[str, str] = field(default_factory=dict)
-    #: Whether the model's last reply stands for its output, which holds more than that.
+    #: Whether to take the model's last reply as the answer, because the program prints more than that.
     ends_with_a_reply: bool = False
 
 
@@ -42,17 +42,17 @@ class CommandAgent(Agent):
         settings: AgentSettings,
         source: str,
     ) -> None:
-        """``invoke`` is given the gateway's address."""
+        """Set up the agent. ``invoke`` builds its invocation from the gateway's address."""
         if endpoint and endpoint.provider == "bedrock":
             raise InputError("The gateway cannot sign requests for Bedrock. Use anthropic/MODEL.")
         self.source, self.programs = source, installation.mounts
         self.tariff = endpoint.tariff if endpoint else None
-        self.cost_limit = settings.cost_limit or 0  # No leaderboard holds a program to its limit.
+        self.cost_limit = settings.cost_limit or 0  # A benchmark's official limit does not apply to programs.
         self._invoke = invoke
         self._search = installation.path
         self._upstream = None
         if endpoint:
-            self._upstream = Upstream(endpoint, timeout=settings.request_timeout, retries=settings.max_retries)
+            self._upstream = Upstream(HttpSender(endpoint, settings.request_timeout), settings.max_retries)
         self._settings = settings
         self._has_worked = False
 
@@ -97,7 +97,7 @@ class CommandAgent(Agent):
         env = {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "NO_COLOR": "1"}
         env |= {"OPENAI_API_KEY": NO_KEY, "ANTHROPIC_API_KEY": NO_KEY}
         if self._upstream:
-            env["AGENTBENCH_MODEL"] = self._upstream.endpoint.model
+            env["AGENTBENCH_MODEL"] = self._upstream.sender.endpoint.model
         script = [
             'export AGENTBENCH_PROMPT="${TMPDIR:-/tmp}/prompt.txt"',
             f'cat > "$AGENTBENCH_PROMPT"; exec < "$AGENTBENCH_PROMPT" 2> {_STDERR}',

@@ -16,7 +16,7 @@ _REPEAT_SECONDS = 0.5
 
 
 class DeadlinePassed(BaseException):
-    """Not an ``Exception``, so that an agent's own retry loop lets it through."""
+    """The time is up. This is not an ``Exception``, so that an agent's own retry loop lets it through."""
 
     def __init__(self, stuck_in: Sequence[str] = ()) -> None:
         #: The modules of the functions that did not return in the whole second half of the time.
@@ -33,8 +33,8 @@ def deadline(seconds: float) -> Iterator[None]:
     interruptible = threading.current_thread() is main
     inherited = _running()  # An earlier attempt may have left a thread waiting.
     stuck_in: list[str] = []
-    # A bare lock and a bare thread. An exception from a signal can leave an Event, or a Thread that is starting,
-    # locked for good, and Ctrl-C may come at any moment.
+    # Plain locks and a low-level thread are used because an exception from a signal, such as Ctrl-C, can leave an
+    # Event, or a Thread that is starting, locked for good.
     working, signalling = threading.Lock(), threading.Lock()
     over = False
 
@@ -72,7 +72,7 @@ def deadline(seconds: float) -> Iterator[None]:
 
 
 def _running() -> set[FrameType]:
-    """The calls in progress, on every thread."""
+    """Return the frames of the calls in progress, on every thread."""
     frames = set()
     for top in sys._current_frames().values():
         frame: FrameType | None = top
@@ -83,7 +83,7 @@ def _running() -> set[FrameType]:
 
 
 def _awaiting() -> set[FrameType]:
-    """Suspended coroutines are on no thread's stack, and an agent may run them on a loop of its own."""
+    """Return the frames of suspended coroutines, which are on no thread's stack and may belong to any loop."""
     frames = (
         each.cr_frame if type(each) is CoroutineType else each.ag_frame
         for each in gc.get_objects()

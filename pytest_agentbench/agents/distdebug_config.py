@@ -1,4 +1,4 @@
-"""DistDebug-Bench's configuration files, for mini-swe-agent, Codex and OpenCode, in the terms of ours."""
+"""Translating DistDebug-Bench's configuration files for mini-swe-agent, Codex and OpenCode into our settings."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from ..host.user_files import Record, as_record, read_record
 _HARNESSES = ["mini-swe-agent", "codex", "opencode"]
 _APIS = {"litellm": "chat", "litellm_response": "responses"}
 _CONFIG = {"agent.step_limit": "step_limit", "agent.cost_limit": "cost_limit", "environment.timeout": "command_timeout"}
-# Among a model's arguments, those that are for LiteLLM and not for the provider.
+# These arguments of a model are meant for LiteLLM and not for the provider, so they become settings of ours.
 _CLIENT = {"api_base": "base_url", "base_url": "base_url", "timeout": "request_timeout", "num_retries": "max_retries"}
 _RATES = {
     "input_cost_per_token": "input",
@@ -20,7 +20,7 @@ _RATES = {
 
 
 def translate(record: Record, folder: Path) -> tuple[dict[str, Any], list[str]]:
-    """The settings, and a note on any that have no effect here. One of our own files stays as it is."""
+    """Return the settings, and a note on any that have no effect here. A file in our own form is not changed."""
     fields = dict(record.fields)
     if "harness" not in fields and "model_name" not in fields:
         return fields, []
@@ -51,7 +51,7 @@ def _mini_swe_agent(record: Record, folder: Path) -> tuple[dict[str, Any], list[
     if name.startswith("openai/") and kind in _APIS:
         settings["api"] = _APIS[kind]
 
-    ignored = [f"model_class {kind}"] * (kind not in (*_APIS, "openrouter"))
+    ignored = [] if kind in (*_APIS, "openrouter") else [f"model_class {kind}"]
     for key, value in env.items():
         if key == "LITELLM_MODEL_REGISTRY_PATH":
             settings["pricing"] = _registered_rates(folder / str(value), record.text("model_name"))
@@ -70,11 +70,13 @@ def _mini_swe_agent(record: Record, folder: Path) -> tuple[dict[str, Any], list[
     arguments |= as_record(arguments.pop("extra_body", {}), f"{record.where}, 'extra_body'").fields
     settings |= {ours: arguments.pop(theirs) for theirs, ours in _CLIENT.items() if theirs in arguments}
     settings["model_kwargs"] = arguments
-    return settings, [f"The built-in agent has no use for these settings: {', '.join(ignored)}."] * bool(ignored)
+    if not ignored:
+        return settings, []
+    return settings, [f"The built-in agent has no use for these settings: {', '.join(ignored)}."]
 
 
 def _registered_rates(path: Path, model: str) -> dict[str, float] | None:
-    """From a price file in LiteLLM's format, if it is there and has the model."""
+    """Read a model's rates from a price file in LiteLLM's format, if the file exists and lists the model."""
     registry = read_record(path).fields if path.is_file() else {}
     entry = as_record(registry.get(model) or registry.get(model.partition("/")[2]) or {}, f"{path}, {model!r}").fields
     rates = {ours: entry[theirs] * 1e6 for theirs, ours in _RATES.items() if isinstance(entry.get(theirs), int | float)}

@@ -19,7 +19,7 @@ from .source import imported_by
 
 _SYSTEM = [Path(folder) for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib64")]
 _PYTHON = re.compile(r"python[\d.]*")
-# Imports none of them.
+# This script prints where the named modules are, without importing any of them.
 _FIND_MODULES = """
 import importlib.util, json, sys
 specs = filter(None, map(importlib.util.find_spec, set(sys.argv[1:]) - set(sys.modules)))
@@ -41,7 +41,7 @@ class Installation:
         self._pythons: dict[Path, Path] = {}
 
     def add_program(self, name: str) -> Path | None:
-        """Where it will be found, unless the host has no such program. The folder of a lone file stays out."""
+        """Mount a program and return its path, or None if the host lacks it. A lone file's folder is not mounted."""
         found = self._base / Path(name).expanduser() if "/" in name else shutil.which(name)
         # A sandbox is Linux whatever the host, and has a Python of its own.
         if not found or not os.path.isfile(found) or (platform.system() != "Linux" and _PYTHON.fullmatch(name)):
@@ -54,24 +54,25 @@ class Installation:
             self._mount(program.parent.parent)
             for python in _links_from(program.with_name("python")):
                 self._add_file(python)
-            if "python" in "".join(_shebang(program)) or _shebang(program) == ["/bin/sh"]:  # As for a long path.
+            # pip starts a script through /bin/sh if the path of its Python is too long for the first line.
+            if "python" in "".join(_shebang(program)) or _shebang(program) == ["/bin/sh"]:
                 self._add_modules(imported_by(program), program.with_name("python"))
         else:
             self._add_file(program)
             self._add_interpreter(program)
-            self.sources += [program] * program.is_relative_to(self._root)
+            if program.is_relative_to(self._root):
+                self.sources.append(program)
         return program
 
     def command_for(self, name: str, program: Path) -> str | None:
-        """The shell's text that runs a program, unless its name will do."""
-        if (
-            program in self._pythons
-        ):  # The sandbox's PATH leads to the benchmark's Python, without the agent's libraries.
+        """Return the shell's text that runs a program, or None if its name will do."""
+        # The sandbox's PATH leads to the benchmark's Python, which lacks the agent's libraries.
+        if program in self._pythons:
             return shlex.join(map(str, [self._pythons[program], program]))
         return None if _in_system(program) and not _PYTHON.fullmatch(name) else shlex.quote(str(program))
 
     def add_script(self, path: Path, interpreter: str) -> Path:
-        """With the modules that it imports, if it is Python's."""
+        """Mount a script. For a Python script, also mount the modules that it imports."""
         script = path.resolve()
         self._add_sources([script])
         if python := self._python_named(interpreter):
@@ -79,7 +80,7 @@ class Installation:
         return script
 
     def add_module(self, name: str, interpreter: str) -> None:
-        """One that ``python -m`` finds on the host."""
+        """Mount the module that ``python -m`` would find on the host."""
         top = name.partition(".")[0]
         if python := self._python_named(interpreter):
             self._add_modules([top], python, self._base)
@@ -87,7 +88,7 @@ class Installation:
                 self.python_path.append(str(self._base.resolve()))
 
     def add_data(self, name: str) -> Path | None:
-        """A file or a folder, if there is one of this name."""
+        """Mount a file or a folder and return its path, or None if there is none of this name."""
         path = self._base / os.path.expanduser(name)
         if not os.path.exists(path):
             return None
@@ -95,7 +96,10 @@ class Installation:
         return path.resolve()
 
     def _python_named(self, interpreter: str) -> Path | None:
-        """Where the host has none of this name, the sandbox's will run, and any can find the script's neighbours."""
+        """Return a Python that can locate a script's imports, or None if the interpreter is not a Python.
+
+        If the host has none of this name, the sandbox's will run the script, and ours can find its neighbours.
+        """
         if not _PYTHON.fullmatch(os.path.basename(interpreter)):
             return None
         return self.add_program(interpreter) or Path(sys.executable)
@@ -125,7 +129,7 @@ class Installation:
             self.path.append(str(found.parent))
 
     def _add_modules(self, names: Iterable[str], python: Path, first: Path | None = None) -> None:
-        """Only the interpreter knows where they are: an editable install lies outside its environment."""
+        """Mount these modules and their imports. The interpreter is asked, since only it can find editable installs."""
         pending, seen = set(names), set[str]()
         while pending := {name for name in pending - seen if name.isidentifier()}:
             seen |= pending
@@ -159,17 +163,19 @@ def _in_venv(program: Path) -> bool:
 
 
 def _shebang(script: Path) -> list[str]:
-    """Without its options."""
+    """Return the words of a script's ``#!`` line, without any options."""
     try:
         with script.open("rb") as file:
             line = file.readline(300).decode(errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read the agent's program {script}: {error.strerror}.") from None
-    return [word for word in line[2:].split() if not word.startswith("-")] * line.startswith("#!")
+    if not line.startswith("#!"):
+        return []
+    return [word for word in line[2:].split() if not word.startswith("-")]
 
 
 def _behind(shim: Path, folder: Path) -> Path:
-    """Python can say where it is. For any other program, the system's own is the best guess."""
+    """Find the program behind a shim. Python can say where it is; for any other, the system's own is the best guess."""
     if _PYTHON.fullmatch(shim.name):
         with suppress(OSError, subprocess.SubprocessError):
             argv = [str(shim), "-c", "import sys; print(sys.executable)"]
@@ -180,7 +186,7 @@ def _behind(shim: Path, folder: Path) -> Path:
 
 
 def _is_shim(program: Path) -> bool:
-    """A version manager's, which needs the user's home."""
+    """Say whether this is a version manager's shim, which cannot run without the user's home."""
     return program.parent.name == "shims"
 
 
@@ -189,7 +195,7 @@ def _package_tree(file: Path) -> Path | None:
 
 
 def _links_from(path: Path) -> Iterator[Path]:
-    """Each step of the way, since each must exist in the sandbox."""
+    """Yield each step along a chain of symbolic links, since each must exist in the sandbox."""
     for _ in range(20):
         if not path.is_symlink():
             break

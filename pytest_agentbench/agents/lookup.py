@@ -26,7 +26,7 @@ _FORMS = (
 
 
 def find_callable(spec: str, *, root: Path, cwd: Path) -> tuple[Callable[..., Any], list[Path]]:
-    """The callable, and where its source is."""
+    """Return the callable that a spec names, and the paths of its source."""
     entry_points = importlib.metadata.entry_points(group=_ENTRY_POINTS)
     target = entry_points[spec].value if spec in entry_points.names else spec
     place, _, name = target.rpartition(":") if ":" in target else (target, "", "")
@@ -66,7 +66,7 @@ def _load_file(spec: str, candidates: list[Path]) -> ModuleType:
     path = next((path.resolve() for path in candidates if path.is_file()), None)
     if path is None:
         raise InputError(f"The agent's file {candidates[0]} does not exist. Check the path.")
-    # As when it is run as a script, it can import its neighbours.
+    # The file can import its neighbours, as it can when it is run as a script.
     if str(path.parent) not in sys.path:
         sys.path.insert(0, str(path.parent))
     loaded = sys.modules.get(path.stem)
@@ -88,7 +88,7 @@ def _importing(spec: str) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         raise
-    except BaseException as error:  # Also an exit, or a skip of pytest's.
+    except BaseException as error:  # This includes sys.exit and pytest.skip.
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)

@@ -1,4 +1,4 @@
-"""How to run the well-known programs unattended: on one model, offline, and deaf to the repository's own settings."""
+"""How to run the well-known programs unattended: on one model, offline, and ignoring the repository's settings."""
 
 import json
 import shlex
@@ -9,7 +9,7 @@ from ..models.endpoint import Endpoint
 from .command import NO_KEY, Invocation
 from .settings import AgentSettings
 
-# The gateway does the waiting, and the retrying of all but a stream that breaks off.
+# The gateway does the waiting and the retrying, so a program need only retry a stream that breaks off.
 _PATIENCE_MS = 86_400_000
 _STREAM_RETRIES = 3
 
@@ -17,11 +17,11 @@ _STREAM_RETRIES = 3
 @dataclass(frozen=True)
 class Preset:
     executable: str
-    #: On npm.
+    #: The name of its package on npm.
     package: str
-    #: The first is the default.
+    #: The providers that it can use. The first is the default.
     providers: tuple[str, ...]
-    #: Given the program, its model, the gateway's address and the settings.
+    #: Builds its invocation from the program's path, its model, the gateway's address and the settings.
     invoke: Callable[[str, Endpoint, str, AgentSettings], Invocation]
     #: Other programs that it would do worse without.
     needs: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""From ``cmd:COMMAND`` or a preset's name to an agent, with the files that it needs."""
+"""Building an agent from ``cmd:COMMAND`` or a preset's name, with the files that it needs."""
 
 import os
 import shlex
@@ -10,25 +10,28 @@ from .choice import Choice
 from .command import CommandAgent, Invocation
 from .installation import Installation
 from .presets import PRESETS
-from .shell import Role, relocate
+from .shell import WordRole, relocate
 from .source import source_hash
 
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".jar")
 
 
 def command_agent(choice: Choice, root: Path) -> CommandAgent:
-    """Programs, their scripts and what ``mounts`` names are the host's. Every other path is the workspace's."""
+    """Build the agent for ``cmd:COMMAND``.
+
+    Its programs, their scripts and what ``mounts`` names come from the host. Every other path is the workspace's.
+    """
     settings, text = choice.settings, choice.spec.removeprefix("cmd:").strip()
     installation = _installation(choice, root)
     declared = _declared(choice)
     programs: list[str] = []
 
-    def locate(word: str, role: Role, program: str) -> str | None:
+    def locate(word: str, role: WordRole, program: str) -> str | None:
         path = choice.base / os.path.expanduser(word)
         if role == "program":
             programs.append(word)
             found = installation.add_program(word)
-            # A later one may be a file that the command itself makes.
+            # Only the first program must exist, since a later one may be a file that the command itself makes.
             if "/" in word and not found and "$" not in word and len(programs) == 1:
                 raise InputError(f"The agent's program {path} does not exist. Check the path.")
             return installation.command_for(word, found) if found else None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.attempt import Answer
-from ..core.errors import InputError, OverLimit, Unrun, suggest
+from ..core.errors import InfrastructureError, InputError, OverLimit, Unrun, suggest
 from ..core.hashing import digest
 from ..host.file_watch import WATCH
 from .base import Agent, Request
@@ -22,7 +22,7 @@ from .settings import parse_value
 from .source import source_hash
 
 _CLEAN_UP_SECONDS = 5
-# For the deadline to see where the agent is stuck, before it is cancelled.
+# An async agent is cancelled this much later, so that the deadline can first see where it is stuck.
 _GRACE_SECONDS = 1
 
 
@@ -37,21 +37,31 @@ class PythonAgent(Agent):
 
     def answer(self, request: Request) -> Answer:
         stopped: Future[None] = Future()
+        outage: InfrastructureError | None = None
 
         def recorder(response: object, **details: Any) -> None:
+            nonlocal outage
             try:
-                record(request, self._pricing, response, **details)
+                fault = record(request, self._pricing, response, **details)
             except (OverLimit, Unrun):
                 with suppress(InvalidStateError):
                     stopped.set_result(None)
                 raise
+            if response is not None:
+                outage = fault
 
         if request.handle:
             request.handle.recorder = recorder
-        with deadline(request.timeout), WATCH.agent_running(__name__):
-            returned = self._function(request.problem, request.workspace, **self._arguments)
-            if inspect.isawaitable(returned):
-                returned = _wait_for(returned, request.timeout + _GRACE_SECONDS, stopped)
+        try:
+            with deadline(request.timeout), WATCH.agent_running(__name__):
+                returned = self._function(request.problem, request.workspace, **self._arguments)
+                if inspect.isawaitable(returned):
+                    returned = _wait_for(returned, request.timeout + _GRACE_SECONDS, stopped)
+        finally:
+            # If the last recorded response was an outage, neither a crash nor an answer is the agent's doing.
+            request.meter.stopped = request.meter.stopped or outage
+        if outage:
+            raise outage
         return request.collect(returned)
 
 
@@ -60,7 +70,7 @@ def python_source(choice: Choice, files: Sequence[Path]) -> str:
 
 
 def _bind(function: Callable[..., Any], choice: Choice) -> dict[str, object]:
-    """The keyword arguments, once it is clear that the function can be called with them."""
+    """Return the agent's keyword arguments, after checking that the function can be called with them."""
     if not callable(function):
         raise InputError(f"The agent is {type(function).__name__}, not a function of (problem, workspace).")
     try:
@@ -83,7 +93,7 @@ def _bind(function: Callable[..., Any], choice: Choice) -> dict[str, object]:
 
 
 def _value(text: str, parameter: inspect.Parameter | None) -> object:
-    """JSON where it is that, unless the parameter shows that it wants text."""
+    """Parse an argument as JSON if it is valid JSON, unless the parameter shows that it wants text."""
     if parameter and (
         parameter.annotation in (str, "str", str | None, "str | None") or isinstance(parameter.default, str)
     ):
@@ -93,14 +103,14 @@ def _value(text: str, parameter: inspect.Parameter | None) -> object:
 
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
-    """One for all attempts, since an SDK's client keeps connections that belong to the loop that opened them."""
+    """Return the one loop of all attempts. An SDK's client keeps connections that belong to the loop that made them."""
     loop = asyncio.new_event_loop()
     atexit.register(loop.close)
     return loop
 
 
 def _wait_for(awaitable: Awaitable[object], timeout: float, stopped: "Future[None]") -> object:
-    """None if time ran out. It is cancelled then, and once ``record`` has stopped it."""
+    """Return an async agent's result, or None if time runs out. It is cancelled then, or when ``record`` stops it."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -14,7 +14,7 @@ from ..models.endpoint import Endpoint, find_endpoint
 from ..models.model import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Model
 from ..models.prices import Pricing
 
-#: Those that every agent takes, and those of one that the harness connects to a model.
+#: Every agent takes the common settings. One that the harness connects to a model takes the connected ones.
 COMMON = ["pricing", "cost_limit", "timeout_seconds"]
 CONNECTED = [*COMMON, "api", "base_url", "api_key_env", "request_timeout", "max_retries"]
 _RESERVED = {"model", "messages", "input", "tools", "stream"}
@@ -55,7 +55,7 @@ class AgentSettings:
         return Model(self.endpoint(name), arguments, timeout=self.request_timeout, retries=self.max_retries)
 
     def decisive(self) -> dict[str, Any]:
-        """Those that were set, and can change an answer."""
+        """Return the settings that differ from their defaults and can change an answer."""
         defaults = asdict(AgentSettings())
         return {
             key: value for key, value in asdict(self).items() if key not in CIRCUMSTANCES and value != defaults[key]
@@ -82,12 +82,12 @@ def check_settings(values: Mapping[str, object], allowed: Collection[str], where
 
 
 def is_setting(name: str) -> bool:
-    """Or so near to one that it is a slip, rather than an argument for the model."""
+    """Say whether a name is a setting, or so near to one that it is a typing slip and no argument for the model."""
     return bool(difflib.get_close_matches(name, NAMES, cutoff=0.85))
 
 
 def parse_value(text: str) -> object:
-    """JSON where it is that."""
+    """Parse a text as JSON, or as Python's True, False or None. Any other text stays as it is."""
     try:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     except ValueError:
@@ -101,7 +101,7 @@ def _text(value: Any) -> str:
 
 
 def _amount(value: Any) -> float:
-    # Through text, since YAML reads 1e-3 as that.
+    # The value is converted through a string, since YAML reads 1e-3 as one.
     if not 0 <= (amount := float(str(value))) < math.inf:
         raise ValueError
     return amount

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Callable
 from typing import Literal
 
-Role = Literal["program", "script", "module", "argument"]
-#: Given a word, its role and the program that it belongs to: the shell's text for it, unless it stays.
-Locate = Callable[[str, Role, str], str | None]
+WordRole = Literal["program", "script", "module", "argument"]
+#: Takes a word, its role and the program that it belongs to. Returns the shell's text for it, or None to keep it.
+Locate = Callable[[str, WordRole, str], str | None]
 
 _TOKEN = re.compile(
     r"""(?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\;&|<>()])+)|(?P<document><<(?!<).*)|(?P<redirect>&?[<>]+&?)"""
@@ -23,7 +23,7 @@ _BEFORE_A_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?", re.DOTALL)
 
 
 def relocate(command: str, locate: Locate) -> str:
-    """The command with its words replaced. All else, quoting included, stays as it is."""
+    """Replace the words of a command as ``locate`` says. All else, quoting included, stays as it is."""
     program = previous = ""
     wants_script = False
 
@@ -57,7 +57,7 @@ def relocate(command: str, locate: Locate) -> str:
 
 
 def _nested(written: str, command: str, locate: Locate) -> str:
-    """The argument of ``sh -c``. Between double quotes, the outer shell has its say first."""
+    """Relocate the command given to ``sh -c``. Double quotes are kept, so that the outer shell still expands it."""
     if written[0] == written[-1] == '"' and not re.search(r'["\\]', written[1:-1]):
         return f'"{relocate(command, locate)}"'
     return shlex.quote(relocate(command, locate)) if written[0] == "'" or "$" not in command else written

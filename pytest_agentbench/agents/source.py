@@ -14,7 +14,7 @@ from ..host.run_folder import holds_run
 
 
 def source_hash(paths: Iterable[Path]) -> str:
-    """Over the content of files, and of folders' Python files. Where they lie does not count."""
+    """Hash the content of these files, and of the Python files in these folders. Their location does not count."""
     hashes = set()
     for path in paths:
         for file in python_files(path):
@@ -29,7 +29,7 @@ def python_files(path: Path) -> list[Path]:
 
 
 def _modules_in(folder: Path) -> Iterator[Path]:
-    """Not the solutions of a run that is stored there, nor a virtual environment."""
+    """Yield a folder's Python files, except those of a stored run or a virtual environment."""
     for parent, folders, names in os.walk(folder):
         if holds_run(Path(parent)) or "pyvenv.cfg" in names:
             folders.clear()
@@ -38,7 +38,7 @@ def _modules_in(folder: Path) -> Iterator[Path]:
 
 
 def source_of(module: ModuleType | None) -> list[Path]:
-    """The whole package that a module is part of, or else its file."""
+    """Return the folders of the whole package that a module is part of, or else its file."""
     if module is None:
         return []
     top = sys.modules.get(module.__name__.partition(".")[0], module)
@@ -48,7 +48,7 @@ def source_of(module: ModuleType | None) -> list[Path]:
 
 
 def with_local_imports(path: Path, root: Path) -> list[Path]:
-    """A package; or a file and the project's own modules that it imports, directly or through one another."""
+    """Return the path and, for a file, the project's own modules that it imports, directly or through one another."""
     found = [path]
     folders = [path.parent, root, *(Path(entry) for entry in sys.path if _is_local(entry, root))]
     for file in found:
@@ -59,7 +59,7 @@ def with_local_imports(path: Path, root: Path) -> list[Path]:
 
 
 def imported_by(path: Path) -> set[str]:
-    """The top-level names that a file or a package imports."""
+    """Return the top-level names that a file or a package imports."""
     if path.is_dir():
         return {name for file in _modules_in(path) for name in imported_by(file)}
     names = []

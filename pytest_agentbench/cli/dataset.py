@@ -7,10 +7,11 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from ..agents.choice import ChosenModel
 from ..core.errors import InputError
-from ..curation.asking import Spending, choose_model
+from ..curation.budget import DatasetBudget
 from ..curation.collect import Selection
-from ..curation.issue import Issue, issue_files, moment, read_issues
+from ..curation.issue import GitHubIssue, issue_files, moment, read_issues
 from ..curation.pipeline import Pipeline, Sources
 from ..curation.repositories import parse_name, read_csv
 from ..sandbox.docker.images import engine_problem
@@ -74,12 +75,12 @@ def run(arguments: argparse.Namespace) -> int:
     _check_paths(arguments)
     folders = [output / step for step in _STEPS] if name == "build" else [output] if output else []
     pipeline = Pipeline(
-        Spending(arguments.budget, arguments.rpm, folders),
-        None if arguments.model is None else choose_model(arguments.model),
+        DatasetBudget(arguments.budget, arguments.rpm, folders),
+        None if arguments.model is None else ChosenModel(arguments.model, "--model").model,
         arguments.parallel,
         os.path.relpath(arguments.input_dir, output) if arguments.input_dir and output else name,
     )
-    steps: dict[str, Callable[[list[Issue], Path], list[Issue]]] = {
+    steps: dict[str, Callable[[list[GitHubIssue], Path], list[GitHubIssue]]] = {
         "commits": pipeline.commits,
         "conditions": pipeline.conditions,
         "classify": pipeline.classify,
@@ -110,7 +111,7 @@ def run(arguments: argparse.Namespace) -> int:
     return int(bool(pipeline.unfinished) or not kept)
 
 
-def _collect(pipeline: Pipeline, arguments: argparse.Namespace, output: Path) -> list[Issue]:
+def _collect(pipeline: Pipeline, arguments: argparse.Namespace, output: Path) -> list[GitHubIssue]:
     if not (arguments.repo or arguments.csv or arguments.search):
         raise InputError("Name the repositories, with --repo=OWNER/NAME, --csv=FILE or --search=QUERY.")
     named = [parse_name(text, "--repo") for text in arguments.repo]

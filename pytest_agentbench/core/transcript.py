@@ -13,7 +13,7 @@ Message = dict[str, Any]
 
 
 class Transcript:
-    """Replies, commands and whole conversations may arrive in any mix. Each message is kept once."""
+    """Collects replies, commands and whole conversations, which may arrive in any mix, and keeps each message once."""
 
     def __init__(self, opening: Sequence[Mapping[str, Any]] = ()) -> None:
         self._messages: list[Message] = [dict(message) for message in opening]
@@ -34,7 +34,7 @@ class Transcript:
             self._append({**message, "extra": {"model": call.model, "usage": asdict(call.usage)}})
 
     def add_step(self, tool: str, arguments: Mapping[str, object], result: Mapping[str, object]) -> None:
-        """A use of the workspace. It is taken to carry out the model's first open tool call, if there is one."""
+        """Add a use of the workspace. It counts as the answer to the model's first open tool call, if there is one."""
         with self._lock:
             answer: Message = {"role": "tool", "content": json.dumps(result)}
             if self._unanswered:
@@ -45,7 +45,7 @@ class Transcript:
             self._append({**answer, "tool_call_id": self._unanswered[0]})
 
     def add_conversation(self, messages: Sequence[Message]) -> None:
-        """What was sent to a model, which repeats most of what was sent before."""
+        """Add the new messages among those sent to a model. A request repeats most of the one before it."""
         with self._lock:
             if not self._heard:
                 self._adopt_opening(messages)
@@ -73,12 +73,12 @@ class Transcript:
         elif message.get("tool_call_id") in self._unanswered:
             self._unanswered.remove(message["tool_call_id"])
         elif message["role"] == "user" and self._task:
-            # A guard against leakage would take a second copy for something that the agent found out.
+            # The check for leaks would take a second copy of the task for something that the agent found out.
             message = {**message, "content": message["content"].replace(self._task.strip(), "[the task]")}
         self._messages.append(dict(message))
 
     def _adopt_opening(self, messages: Sequence[Message]) -> None:
-        """The agent's own system message, and the task as the agent worded it."""
+        """Replace the opening with the agent's own system message, and with the task as the agent worded it."""
         length = next((at for at, each in enumerate(messages) if each["role"] not in ("system", "user")), len(messages))
         for index, role in enumerate(["system", "user"] if self._task else ["system"]):
             if own := [message for message in messages[:length] if message["role"] == role]:

@@ -10,14 +10,14 @@ AGENT = "agent"
 @dataclass(frozen=True)
 class Usage:
     calls: int = 0
-    #: All of them, those read from the provider's cache and written to it included.
+    #: This includes the tokens that were read from the provider's cache or written to it.
     input_tokens: int = 0
     cached_tokens: int = 0
     cache_write_tokens: int = 0
-    #: All of them, reasoning included.
+    #: This includes the reasoning tokens.
     output_tokens: int = 0
     reasoning_tokens: int = 0
-    #: In US dollars; None if that of any call is unknown.
+    #: The cost in US dollars, or None if the cost of any call is unknown.
     cost: float | None = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":

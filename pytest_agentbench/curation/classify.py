@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..models.schemas import TEXT, object_of
-from .asking import Asker, Question
-from .issue import Issue, Json
+from .issue import GitHubIssue, Json
+from .questions import Question, Questioner
 
 
 @dataclass(frozen=True)
 class Category:
-    #: These two are the original pipeline's.
+    #: The label and the folder's name are those of the original pipeline.
     label: str
     folder: str
 
@@ -35,7 +35,7 @@ service, a paid licence, exact timing, or several people.""",
 )
 
 
-def category_of(issue: Issue) -> Category | None:
+def category_of(issue: GitHubIssue) -> Category | None:
     label = (issue.fields.get("_classification") or {}).get("category")
     found = next((each for each in _CATEGORIES.values() if each.label == label), None)
     if label and not found:
@@ -44,9 +44,9 @@ def category_of(issue: Issue) -> Category | None:
     return found
 
 
-def classify(issue: Issue, asker: Asker) -> Issue:
+def classify(issue: GitHubIssue, questioner: Questioner) -> GitHubIssue:
     if not (category := category_of(issue)):
-        answer = asker.ask(_QUESTION, issue, {**issue.question(), "opened": issue.fields["created_at"]})
+        answer = questioner.ask(_QUESTION, issue, {**issue.question(), "opened": issue.fields["created_at"]})
         category = _CATEGORIES[answer.data["category"]]
         issue = issue.having(
             _classification={"category": category.label, "timestamp": answer.time, "model": answer.model}
@@ -55,7 +55,7 @@ def classify(issue: Issue, asker: Asker) -> Issue:
     return replace(issue, file=Path(category.folder, *(part for part in issue.file.parts if part not in folders)))
 
 
-def summary(issues: Sequence[Issue]) -> Json:
+def summary(issues: Sequence[GitHubIssue]) -> Json:
     found = Counter(map(category_of, issues))
     counts = {each.label: found[each] for each in _CATEGORIES.values()}
     percentages = {label: round(100 * number / max(len(issues), 1), 2) for label, number in counts.items()}

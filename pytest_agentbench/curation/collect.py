@@ -9,8 +9,8 @@ from datetime import datetime
 from pathlib import Path
 
 from .credentials import scrub
-from .github import GitHub, Refused
-from .issue import Issue, Json, moment
+from .github import GitHub, GitHubRefusal
+from .issue import GitHubIssue, Json, moment
 from .memo import Memo
 from .step import Dropped, Step
 
@@ -25,19 +25,19 @@ _LINK = re.compile("https?://", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Selection:
-    #: An issue needs any one of them.
+    #: An issue needs any one of these labels.
     labels: Sequence[str] = ()
     since: datetime | None = None
-    #: For each repository, the newest that pass the rules here.
+    #: How many issues to take from each repository. They are the newest that pass the rules of this module.
     limit: int | None = None
     links: bool = True
 
 
-def collect(repo: str, selection: Selection, github: GitHub, memo: Memo, step: Step) -> list[Issue]:
+def collect(repo: str, selection: Selection, github: GitHub, memo: Memo, step: Step) -> list[GitHubIssue]:
     about = memo.remember(["repository", repo.lower()], lambda: _about(repo, github))
-    issues: list[Issue] = []
+    issues: list[GitHubIssue] = []
     for seen, item in enumerate(_closed_issues(repo, selection, github), 1):
-        issue = Issue(Path(about["file"]), scrub(_fields(item)))
+        issue = GitHubIssue(Path(about["file"]), scrub(_fields(item)))
         try:
             if "pull_request" in item or issue.is_pull_request:
                 raise Dropped("a pull request")
@@ -56,15 +56,15 @@ def collect(repo: str, selection: Selection, github: GitHub, memo: Memo, step: S
 def _about(repo: str, github: GitHub) -> Json:
     try:
         language = github.get(f"/repos/{repo}").get("language")
-    except Refused:
-        next(github.each(f"/repos/{repo}/issues", state="closed"), None)  # Its issues are all that is needed.
+    except GitHubRefusal:
+        next(github.each(f"/repos/{repo}/issues", state="closed"), None)  # A token that can read the issues is enough.
         language = None
     file = f"github_issues_{repo.replace('/', '_')}_{time.strftime('%Y%m%d_%H%M%S')}.json"
     return {"file": file, "language": language and language.lower()}
 
 
 def _closed_issues(repo: str, selection: Selection, github: GitHub) -> Iterator[Json]:
-    """Newest first. Given several labels at once, GitHub would demand all of them."""
+    """Yield the closed issues, newest first. Each label is asked for separately, since GitHub would demand them all."""
     queries = [{"labels": label} for label in selection.labels] or [{}]
     lists = [
         github.each(f"/repos/{repo}/issues", state="closed", sort="created", direction="desc", **query)
@@ -91,7 +91,7 @@ def _fields(item: Json) -> Json:
 
 
 def _login(item: Json) -> str:
-    """GitHub shows a deleted account as ``ghost``."""
+    """Return the author's login. GitHub shows a deleted account as ``ghost``."""
     return str((item.get("user") or {}).get("login") or "ghost")
 
 
@@ -106,13 +106,13 @@ def _comments(repo: str, item: Json, github: GitHub, memo: Memo) -> list[Json]:
         return []
     try:
         return memo.remember(["comments", item["html_url"], item.get("updated_at"), item.get("comments")], fetch)
-    except Refused as refused:
+    except GitHubRefusal as refused:
         if not refused.gone:
             raise
         raise Dropped("deleted from GitHub", str(refused)) from None
 
 
-def _check(issue: Issue, selection: Selection) -> None:
+def _check(issue: GitHubIssue, selection: Selection) -> None:
     others = {comment["user"] for comment in issue.comments} - {issue.fields["author"]}
     if all(user.endswith("[bot]") for user in others):
         raise Dropped("nobody but the asker and bots took part")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from ..core.errors import InfrastructureError
-from .github import GitHub, Refused
-from .issue import Issue, Json, moment
+from .github import GitHub, GitHubRefusal
+from .issue import GitHubIssue, Json, moment
 from .memo import Memo
 from .step import Dropped
 
@@ -13,14 +13,14 @@ _EMPTY = 409
 
 
 class CommitFinder:
-    """For one thread."""
+    """Adds its commit to each issue, reading each repository's history once. Only one thread may use it."""
 
     def __init__(self, github: GitHub, memo: Memo) -> None:
         self._github = github
         self._memo = memo
         self._lines: dict[str, tuple[list[tuple[str, datetime]], Iterator[tuple[str, datetime]]]] = {}
 
-    def __call__(self, issue: Issue) -> Issue:
+    def __call__(self, issue: GitHubIssue) -> GitHubIssue:
         if issue.fields.get("commit_id"):
             return issue
         opened = issue.fields["created_at"]
@@ -37,13 +37,13 @@ class CommitFinder:
                     break
                 known.append(commit)
         except InfrastructureError as error:
-            del self._lines[repo]  # Or the next issue would take the history to end here.
-            if not (isinstance(error, Refused) and error.status == _EMPTY):
+            del self._lines[repo]  # Otherwise the next issue would take the history to end here.
+            if not (isinstance(error, GitHubRefusal) and error.status == _EMPTY):
                 raise
         return next((sha for sha, date in known if date < opened), None)
 
     def _main_line(self, repo: str) -> Iterator[tuple[str, datetime]]:
-        """First parents from the head. Asking by date would also give old work that was merged later, fixes too."""
+        """Follow first parents from the head. Asking by date would also give work that was merged later, even fixes."""
         listed: dict[str, Json] = {}
         wanted: str | None = None
         for commit in self._github.each(f"/repos/{repo}/commits"):

@@ -1,8 +1,8 @@
 """What an answer must do to satisfy the asker. One call drafts the conditions, and another weeds them."""
 
 from ..models.schemas import TEXT, YES_NO, list_of, object_of
-from .asking import Asker, Question
-from .issue import Issue, Json
+from .issue import GitHubIssue, Json
+from .questions import Question, Questioner
 from .step import Dropped
 
 _STANDARD = """A good condition:
@@ -28,12 +28,12 @@ _REVIEW = Question(
 )
 
 
-def add_conditions(issue: Issue, asker: Asker) -> Issue:
+def add_conditions(issue: GitHubIssue, questioner: Questioner) -> GitHubIssue:
     if issue.fields.get("satisfaction_conditions"):
         return issue
     if not issue.comments:
         raise Dropped("has no comments")
-    draft = asker.ask(_DRAFT, issue, issue.thread())
+    draft = questioner.ask(_DRAFT, issue, issue.thread())
     texts = dict.fromkeys(each["condition"].strip() for each in draft.data["conditions"])
     numbered = dict(enumerate(filter(None, texts), 1))
     if not numbered:
@@ -44,7 +44,7 @@ def add_conditions(issue: Issue, asker: Asker) -> Issue:
         return None if given == list(numbered) else f"it needs one verdict for each of {list(numbered)}"
 
     drafted = [{"number": number, "condition": text} for number, text in numbered.items()]
-    verdicts = asker.ask(_REVIEW, issue, {**issue.thread(), "conditions": drafted}, check).data["verdicts"]
+    verdicts = questioner.ask(_REVIEW, issue, {**issue.thread(), "conditions": drafted}, check).data["verdicts"]
     accepted = sorted(verdict["number"] for verdict in verdicts if verdict["keep"])
     if not accepted:
         raise Dropped("no condition passed the review", " ".join(verdict["explanation"] for verdict in verdicts))

@@ -4,11 +4,11 @@ import re
 
 from .classify import BEYOND, category_of
 from .dockerfiles import lacks_dockerfile
-from .issue import Issue
+from .issue import GitHubIssue
 from .step import Dropped
 
 
-def as_task(issue: Issue, language: str | None = None) -> Issue:
+def as_task(issue: GitHubIssue, language: str | None = None) -> GitHubIssue:
     fields = issue.fields
     if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", fields.get("commit_id") or ""):
         raise Dropped("has no commit", "The step `commits` adds its full hash as 'commit_id'.")

@@ -23,7 +23,7 @@ _ISSUED = [
 ]
 _WEBHOOK = r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/"
 _NAME = r"(?:key|token|secret|password|passwd|pwd|credentials?|signature|[?&]sig)"
-# ASCII, so that a key that follows Chinese text without a space still starts a word.
+# The patterns are ASCII, so that a key that follows Chinese text without a space still starts a word.
 _PATTERNS = [
     re.compile(pattern, re.ASCII)
     for pattern in (
@@ -43,7 +43,7 @@ _PATH_OR_ATTRIBUTE = re.compile(r"^(~|\.\.?|/[a-z]+)/|^[A-Za-z_]\w{0,19}(\.[A-Za
 
 
 def scrub(value: Any, field: str = "") -> Any:
-    """JSON data, with the credentials in its strings replaced."""
+    """Replace the credentials in the strings of some JSON data."""
     if isinstance(value, dict):
         return {key: scrub(item, key) for key, item in value.items()}
     if isinstance(value, list):
@@ -66,7 +66,7 @@ def _replace(match: re.Match[str]) -> str:
 
 
 def _looks_secret(match: re.Match[str]) -> bool:
-    """Code such as ``token = next_token`` is part of the question, and must stay."""
+    """Say whether an assigned value looks like a secret. Code such as ``token = next_token`` must stay."""
     value = match["value"]
     if _PATH_OR_ATTRIBUTE.search(value) or not (re.search(r"\d", value) and re.search("[A-Za-z]", value)):
         return False

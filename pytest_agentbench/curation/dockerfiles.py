@@ -12,12 +12,12 @@ from ..host.text import count, shorten
 from ..models.schemas import TEXT, list_of, object_of
 from ..sandbox.docker.images import built_image
 from ..sandbox.docker.outages import network_complaint, package_hosts_in, registry_outage
-from .asking import Asker, Question
 from .classify import CONTAINER, category_of
 from .credentials import scrub
-from .github import GitHub, Refused
-from .issue import Issue, Json
+from .github import GitHub, GitHubRefusal
+from .issue import GitHubIssue, Json
 from .memo import Memo
+from .questions import Question, Questioner
 from .step import Dropped, say
 
 _QUESTION = Question(
@@ -54,13 +54,13 @@ _FILE_LIMIT, _ERROR_LIMIT, _FILES_PER_TRY, _TRIES_SHOWN = 8_000, 4_000, 5, 3
 
 @dataclass(frozen=True)
 class DockerfileWriter:
-    asker: Asker
+    questioner: Questioner
     github: GitHub
     memo: Memo
     max_attempts: int
     timeout: float
 
-    def __call__(self, issue: Issue) -> Issue:
+    def __call__(self, issue: GitHubIssue) -> GitHubIssue:
         if not lacks_dockerfile(issue):
             return issue
         if not (commit := issue.fields.get("commit_id")):
@@ -74,7 +74,7 @@ class DockerfileWriter:
         tries: list[Json] = []
         for attempt in range(1, self.max_attempts + 1):
             earlier = {"earlier_tries": tries[-_TRIES_SHOWN:]} if tries else {}
-            answer = self.asker.ask(_QUESTION, issue, {**material, **earlier})
+            answer = self.questioner.ask(_QUESTION, issue, {**material, **earlier})
             dockerfile, check = _unfenced(answer.data["dockerfile"]), answer.data["check"]
             key = ["build", issue.name, attempt, dockerfile, check]
             error = self.memo.remember(key, partial(self._try, issue, attempt, dockerfile, check))["error"]
@@ -85,7 +85,7 @@ class DockerfileWriter:
             files |= {path: self._read(issue, path) for path in answer.data["read"][:_FILES_PER_TRY]}
         raise Dropped(f"no Dockerfile worked in {count(self.max_attempts, 'attempt')}", tries[-1]["error"])
 
-    def _try(self, issue: Issue, attempt: int, dockerfile: str, check: str) -> Json:
+    def _try(self, issue: GitHubIssue, attempt: int, dockerfile: str, check: str) -> Json:
         say(f"dockerfiles: {issue.name}: attempt {attempt} of {self.max_attempts}")
         commit = issue.fields["commit_id"]
         error = objection(dockerfile, check, commit) or self._build(dockerfile, check, commit)
@@ -112,8 +112,8 @@ class DockerfileWriter:
     def _is_private(self, repo: str) -> bool:
         return bool(self.github.get(f"/repos/{repo}").get("private"))
 
-    def _read(self, issue: Issue, path: str) -> str:
-        """A file's text, or a folder's names."""
+    def _read(self, issue: GitHubIssue, path: str) -> str:
+        """Fetch a file's text, or the names in a folder, as they were at the issue's commit."""
         parts = [part for part in path.split("/") if part not in ("", ".")]
         if ".." in parts:
             return "(outside the repository)"
@@ -122,12 +122,12 @@ class DockerfileWriter:
             address = "/".join([f"/repos/{issue.repo}/contents", *(quote(part, errors="replace") for part in parts)])
             try:
                 found = self.github.get(address, ref=issue.fields["commit_id"])
-            except Refused as refused:
+            except GitHubRefusal as refused:
                 if not refused.gone:
                     raise
                 return "(not found)"
             if isinstance(found, list):
-                text = "\n".join(entry["name"] + "/" * (entry["type"] == "dir") for entry in found)
+                text = "\n".join(entry["name"] + ("/" if entry["type"] == "dir" else "") for entry in found)
             else:
                 text = base64.b64decode(found.get("content") or "").decode(errors="replace")
             return shorten(scrub(text), _FILE_LIMIT)
@@ -135,12 +135,12 @@ class DockerfileWriter:
         return self.memo.remember(["contents", issue.repo, issue.fields["commit_id"], parts], fetch)
 
 
-def lacks_dockerfile(issue: Issue) -> bool:
+def lacks_dockerfile(issue: GitHubIssue) -> bool:
     return category_of(issue) == CONTAINER and not issue.fields.get("dockerfile")
 
 
 def objection(dockerfile: str, check: str, commit: str) -> str | None:
-    """Why a successful build would prove nothing."""
+    """Say why a successful build of this Dockerfile would prove nothing, if that is so."""
     commands = re.sub(r"\\[ \t]*\r?\n", " ", re.sub(r"(?m)^[ \t]*#.*\n?", "", dockerfile))
     if commit not in commands:
         return f"Not built: the Dockerfile does not name the commit {commit}."
@@ -150,7 +150,7 @@ def objection(dockerfile: str, check: str, commit: str) -> str | None:
 
 
 def _blames_a_package_host(log: str) -> bool:
-    """The log is believed, since an unfinished issue gains its Dockerfile's author nothing."""
+    """Say whether the log blames a package host. It is believed, since faking that would gain the model nothing."""
     return bool(network_complaint(log) and package_hosts_in(log))
 
 

@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from ..models.schemas import TEXT, YES_NO, list_of, object_of
-from .asking import Asker, Question
-from .issue import Issue, Json
+from .issue import GitHubIssue, Json
+from .questions import Question, Questioner
 from .step import Dropped
 
 #: What the model is asked, and why an issue is dropped if it says no.
@@ -43,13 +43,13 @@ _COMMENTS = Question(
 )
 
 
-def check_quality(issue: Issue, asker: Asker) -> None:
-    answer = asker.ask(_QUALITY, issue, issue.thread()).data
+def check_quality(issue: GitHubIssue, questioner: Questioner) -> None:
+    answer = questioner.ask(_QUALITY, issue, issue.thread()).data
     if failed := [reason for name, (_, reason) in _CRITERIA.items() if not answer[name]]:
         raise Dropped(failed[0], "; ".join([*failed[1:], answer["reasoning"]]))
 
 
-def filter_comments(issue: Issue, asker: Asker) -> Issue:
+def filter_comments(issue: GitHubIssue, questioner: Questioner) -> GitHubIssue:
     runs = [list(run) for _, run in groupby(issue.comments, key=lambda comment: comment["user"])]
     merged = [{**run[-1], "body": "\n\n---\n\n".join(comment["body"] for comment in run)} for run in runs]
 
@@ -57,7 +57,7 @@ def filter_comments(issue: Issue, asker: Asker) -> Issue:
         unknown = [number for number in answer["remove"] if not 1 <= number <= len(merged)]
         return f"there is no comment {unknown[0]}" if unknown else None
 
-    answer = asker.ask(_COMMENTS, issue, issue.having(comments=merged).thread(), check).data
+    answer = questioner.ask(_COMMENTS, issue, issue.having(comments=merged).thread(), check).data
     kept = [comment for number, comment in enumerate(merged, 1) if number not in answer["remove"]]
     if all(comment["user"] == issue.fields["author"] for comment in kept):
         raise Dropped("no useful comment but the asker's", answer["reasoning"])

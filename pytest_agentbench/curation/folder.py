@@ -9,7 +9,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..host.files import write_json
 from ..host.user_files import read_record
-from .issue import Issue, Json
+from .issue import GitHubIssue, Json
 from .memo import Memo
 from .outputs import replace_output
 
@@ -23,7 +23,7 @@ class Folder:
         self.state = path / STATE
         self.memo = Memo(self.state / "memo.jsonl")
 
-    def publish(self, issues: Sequence[Issue], source: str) -> None:
+    def publish(self, issues: Sequence[GitHubIssue], source: str) -> None:
         """Write these issues in place of those that came from ``source`` before."""
         files: dict[str, list[Json]] = defaultdict(list)
         for issue in issues:

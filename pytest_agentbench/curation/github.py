@@ -25,11 +25,11 @@ _SECONDARY_WAIT = 60
 _RATE_LIMITED = re.compile("rate limit|abuse detection", re.IGNORECASE)
 
 
-class Refused(InfrastructureError):
-    """An answer that asking again would not change."""
+class GitHubRefusal(InfrastructureError):
+    """GitHub gave an answer that asking again would not change."""
 
     def __init__(self, status: int, message: str, path: str) -> None:
-        hint = " Check the name. A private repository needs a GITHUB_TOKEN that can read it." * (status == 404)
+        hint = " Check the name. A private repository needs a GITHUB_TOKEN that can read it." if status == 404 else ""
         super().__init__(f"GitHub answered {status} ({message}) to {path}.{hint}")
         self.status = status
 
@@ -65,7 +65,7 @@ class GitHub:
         return self._request(self._address(path, query))[0]
 
     def each(self, path: str, **query: object) -> Iterator[Json]:
-        """The items of a list or a search. A page is fetched when it is needed."""
+        """Yield the items of a list or a search. Each page is fetched when it is needed."""
         url: str | None = self._address(path, {**query, "per_page": 100})
         while url:
             page, following = self._request(url)
@@ -115,7 +115,7 @@ class GitHub:
                 signs = seconds is not None or told is not None or _RATE_LIMITED.search(message)
                 limited = status == 429 or (status == 403 and signs)
                 if not limited and status < 500:
-                    raise Refused(status, message, path)
+                    raise GitHubRefusal(status, message, path)
                 if told is not None:
                     wait = told
                 elif limited and seconds is None:
@@ -124,7 +124,7 @@ class GitHub:
 
 
 def _until_renewal(response: "Response") -> float | None:
-    """If the allowance is used up. By the server's clock, which may differ from ours."""
+    """Return the seconds until a used-up allowance is renewed, by the server's clock, or None if some is left."""
     headers, now = response.headers, time.time()
     with suppress(KeyError, ValueError):
         now = parsedate_to_datetime(headers["date"]).timestamp()

@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 _URL = re.compile(r"(?P<site>https?://[^/\s]+)/(?P<repo>[\w-]+/[\w.-]+)/(?P<kind>issues|pull)/(?P<number>\d+)/?")
 _LANGUAGES = {"python", "javascript", "typescript", "java", "c", "c++", "c#", "go", "rust", "ruby", "php", "kotlin"}
-# What the original pipeline leaves among its issues.
+# The original pipeline leaves these other files among its issues.
 _OTHER_FILES = re.compile(
     r"(^|/)(\.|llm_responses/|commits_[^/]*$|classification_summary\.|processed_issues\.)|_prompts_responses\."
 )
@@ -23,7 +23,7 @@ _BODY_LIMIT, _THREAD_LIMIT = 30_000, 120_000
 
 
 @dataclass(frozen=True)
-class Issue:
+class GitHubIssue:
     #: Its file, relative to a step's folder.
     file: Path
     fields: Json
@@ -48,16 +48,16 @@ class Issue:
     def comments(self) -> list[Json]:
         return self.fields.get("comments") or []
 
-    def having(self, **fields: object) -> "Issue":
+    def having(self, **fields: object) -> "GitHubIssue":
         return replace(self, fields={**self.fields, **fields})
 
     def question(self) -> Json:
-        """For a model that must not learn the answer."""
+        """Return the issue without its comments, for a model that must not learn the answer."""
         body = shorten(self.fields.get("body") or "", _BODY_LIMIT)
         return {"title": self.fields["title"], "asker": self.fields.get("author"), "body": body}
 
     def thread(self) -> Json:
-        """For a model. Every comment is there, though those of a very long thread are shortened."""
+        """Return the issue with every comment, for a model. The comments of a very long thread are shortened."""
         bodies = [comment.get("body") or "" for comment in self.comments]
         limit = _THREAD_LIMIT if sum(map(len, bodies)) <= _THREAD_LIMIT else max(_THREAD_LIMIT // len(bodies), 200)
         comments = [
@@ -77,7 +77,7 @@ class Issue:
 
 
 def moment(text: str) -> datetime:
-    """From ISO 8601, in UTC unless it names a zone."""
+    """Parse a time in ISO 8601. It is in UTC unless it names a zone."""
     parsed = datetime.fromisoformat(text.replace("Z", "+00:00"))
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=timezone.utc)
 
@@ -89,7 +89,7 @@ def issue_files(folder: Path) -> list[Path]:
     return [path for path in found if not _OTHER_FILES.search(path.relative_to(folder).as_posix())]
 
 
-def read_issues(folder: Path) -> list[Issue]:
+def read_issues(folder: Path) -> list[GitHubIssue]:
     issues = []
     for path in issue_files(folder):
         file = path.relative_to(folder).with_name(path.name.removesuffix(".gz"))
@@ -99,7 +99,7 @@ def read_issues(folder: Path) -> list[Issue]:
             fields = scrub(_checked(record))
             if language and not fields.get("language"):
                 fields["language"] = language
-            issues.append(Issue(file, fields))
+            issues.append(GitHubIssue(file, fields))
     if not issues:
         raise InputError(f"{folder} holds no .json file with issues. Did the step before keep any?")
     return issues

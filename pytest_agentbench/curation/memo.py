@@ -13,8 +13,8 @@ from ..core.hashing import digest
 T = TypeVar("T")
 
 
-class Journal:
-    """A JSON Lines file that only grows. Safe to share between threads."""
+class JsonLinesFile:
+    """A JSON Lines file that only grows. It is safe to share between threads."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -43,16 +43,16 @@ class Memo:
     def __init__(self, path: Path) -> None:
         #: Why no new work may start. What is remembered is still given out.
         self.closed: str | None = None
-        self._journal = Journal(path)
-        self._values = {row.get("key"): row.get("value") for row in self._journal.read()}
+        self._file = JsonLinesFile(path)
+        self._values = {row.get("key"): row.get("value") for row in self._file.read()}
 
     def remember(self, key: object, work: Callable[[], T]) -> T:
-        """``key`` is JSON data that decides the result. Work that raises is done again next time."""
+        """Return the result stored under ``key``, which is JSON data, or do the work and store it unless it raises."""
         name = digest(key)
         if name not in self._values:
             if self.closed:
                 raise Unrun(self.closed)
             value = work()
-            self._journal.append(key=name, value=value)
+            self._file.append(key=name, value=value)
             self._values[name] = value
         return cast(T, self._values[name])

@@ -12,21 +12,22 @@ from ..host.text import count, printable
 from ..models.model import Model
 from ..sandbox.docker.images import engine_problem
 from . import classify, collect, filters, repositories
-from .asking import Asker, Spending
+from .budget import DatasetBudget
 from .commits import CommitFinder
 from .conditions import add_conditions
 from .convert import as_task
 from .dockerfiles import DockerfileWriter, lacks_dockerfile
 from .folder import DROPPED, Folder, json_lines, open_folder
-from .github import GitHub, Refused
-from .issue import Issue
+from .github import GitHub, GitHubRefusal
+from .issue import GitHubIssue
 from .outputs import replace_output
+from .questions import Questioner
 from .step import Dropped, Step, Work
 
 
 @dataclass(frozen=True)
 class Sources:
-    #: One of these must exist, while one from a list may have gone since the list was made.
+    #: A named repository must exist, while a listed one may have gone since the list was made.
     named: Sequence[str] = ()
     listed: Sequence[str] = ()
     search: str | None = None
@@ -36,7 +37,7 @@ class Sources:
 
 @dataclass
 class Pipeline:
-    spending: Spending
+    budget: DatasetBudget
     model: Model | None = None
     parallel: int = 1
     #: Where the issues come from. A step's files replace those that it made from the same source.
@@ -49,7 +50,7 @@ class Pipeline:
 
     def collect(
         self, sources: Sources, selection: collect.Selection, output: Path, *, quality: bool, comments: bool
-    ) -> list[Issue]:
+    ) -> list[GitHubIssue]:
         with closing(GitHub()) as github, open_folder(output) as folder:
             step = self._begin("collect", folder)
             repos = [*sources.named, *sources.listed]
@@ -57,8 +58,8 @@ class Pipeline:
                 repos += repositories.search(
                     sources.search, sources.max_repos, sources.any_license, github, folder, step
                 )
-            # All are read before the first call of a model, so that a wrong name costs nothing.
-            found: dict[str, list[Issue]] = {}
+            # All repositories are read before the first call of a model, so that a wrong name costs nothing.
+            found: dict[str, list[GitHubIssue]] = {}
             seen = set()
             for repo in repos:
                 if (key := repo.lower()) in seen:
@@ -71,53 +72,55 @@ class Pipeline:
                     found[key] = collect.collect(repo, selection, github, folder.memo, step)
                     step.note(None)
                 except (InfrastructureError, Unrun) as failure:
-                    if not (isinstance(failure, Refused) and failure.gone):
+                    if not (isinstance(failure, GitHubRefusal) and failure.gone):
                         step.note(failure)
                         step.leave_out(repo, failure)
                     elif repo in sources.named:
                         raise InputError(str(failure)) from None
                     else:
                         step.leave_out(repo, Dropped("a repository that GitHub does not show", str(failure)))
-            asker = self._asker(folder) if self.model else None
+            questioner = self._questioner(folder) if self.model else None
 
-            def screen(issue: Issue) -> Issue:
-                if asker and quality:
-                    filters.check_quality(issue, asker)
-                return filters.filter_comments(issue, asker) if asker and comments else issue
+            def screen(issue: GitHubIssue) -> GitHubIssue:
+                if questioner and quality:
+                    filters.check_quality(issue, questioner)
+                return filters.filter_comments(issue, questioner) if questioner and comments else issue
 
             for key, issues in found.items():
                 folder.publish(step.run(issues, screen, self.parallel), key)
             step.report(output / DROPPED)
             return step.kept
 
-    def commits(self, issues: Sequence[Issue], output: Path) -> list[Issue]:
+    def commits(self, issues: Sequence[GitHubIssue], output: Path) -> list[GitHubIssue]:
         with closing(GitHub()) as github:
             return self._run("commits", issues, output, lambda folder: CommitFinder(github, folder.memo), 1)
 
-    def conditions(self, issues: Sequence[Issue], output: Path) -> list[Issue]:
+    def conditions(self, issues: Sequence[GitHubIssue], output: Path) -> list[GitHubIssue]:
         return self._run(
-            "conditions", issues, output, lambda folder: partial(add_conditions, asker=self._asker(folder))
+            "conditions", issues, output, lambda folder: partial(add_conditions, questioner=self._questioner(folder))
         )
 
-    def classify(self, issues: Sequence[Issue], output: Path) -> list[Issue]:
+    def classify(self, issues: Sequence[GitHubIssue], output: Path) -> list[GitHubIssue]:
         kept = self._run(
-            "classify", issues, output, lambda folder: partial(classify.classify, asker=self._asker(folder))
+            "classify", issues, output, lambda folder: partial(classify.classify, questioner=self._questioner(folder))
         )
         write_json(output / "classification_summary.json", classify.summary(kept))
         return kept
 
-    def dockerfiles(self, issues: Sequence[Issue], output: Path, *, max_attempts: int, timeout: float) -> list[Issue]:
+    def dockerfiles(
+        self, issues: Sequence[GitHubIssue], output: Path, *, max_attempts: int, timeout: float
+    ) -> list[GitHubIssue]:
         if any(map(lacks_dockerfile, issues)) and (problem := engine_problem()):
             raise InputError(f"Dockerfiles cannot be built. {problem}")
         with closing(GitHub()) as github:
 
             def writer(folder: Folder) -> Work:
-                return DockerfileWriter(self._asker(folder), github, folder.memo, max_attempts, timeout)
+                return DockerfileWriter(self._questioner(folder), github, folder.memo, max_attempts, timeout)
 
             return self._run("dockerfiles", issues, output, writer)
 
-    def convert(self, issues: Sequence[Issue], output: Path, language: str | None = None) -> list[Issue]:
-        """A dataset that lacks unfinished issues gets another name, so that it is not taken for the whole."""
+    def convert(self, issues: Sequence[GitHubIssue], output: Path, language: str | None = None) -> list[GitHubIssue]:
+        """Write the dataset. If some issues are unfinished it gets another name, so that it is not taken for whole."""
         self.steps.append(step := Step("convert"))
         tasks = step.run(issues, partial(as_task, language=language))
         step.report(output.with_suffix(f".{DROPPED}"))
@@ -131,8 +134,8 @@ class Pipeline:
         return tasks
 
     def _run(
-        self, name: str, issues: Sequence[Issue], output: Path, work: Callable[[Folder], Work], parallel: int = 0
-    ) -> list[Issue]:
+        self, name: str, issues: Sequence[GitHubIssue], output: Path, work: Callable[[Folder], Work], parallel: int = 0
+    ) -> list[GitHubIssue]:
         with open_folder(output) as folder:
             step = self._begin(name, folder)
             folder.publish(step.run(issues, work(folder), parallel or self.parallel), self.source)
@@ -140,9 +143,9 @@ class Pipeline:
             return step.kept
 
     def _begin(self, name: str, folder: Folder) -> Step:
-        self.steps.append(Step(name, folder.memo, self.spending.__str__))
+        self.steps.append(Step(name, folder.memo, self.budget.spent_so_far))
         return self.steps[-1]
 
-    def _asker(self, folder: Folder) -> Asker:
+    def _questioner(self, folder: Folder) -> Questioner:
         assert self.model
-        return Asker(self.model, self.spending, folder)
+        return Questioner(self.model, self.budget, folder)

@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..host.files import write_text
 from ..host.user_files import read_text
 from .folder import Folder
-from .github import GitHub, Refused
+from .github import GitHub, GitHubRefusal
 from .issue import Json
 from .step import Dropped, Step
 
@@ -31,7 +31,7 @@ def parse_name(text: str, where: str) -> str:
 
 
 def read_csv(path: Path) -> list[str]:
-    """From the column ``url`` or ``name``; without a header, from the first."""
+    """Read the repositories from the column ``url`` or ``name``, or from the first column if there is no header."""
     text = read_text(path)
     try:
         tables = [_rows(text, delimiter) for delimiter in ",;\t|"]
@@ -55,7 +55,7 @@ def read_csv(path: Path) -> list[str]:
 
 
 def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    """Those with content, and the line on which each starts."""
+    """Return the rows that have content, each with the line on which it starts."""
     reader = csv.reader(io.StringIO(text.replace("\0", ""), newline=""), delimiter=delimiter, skipinitialspace=True)
     rows, line = [], 1
     for row in reader:
@@ -67,12 +67,12 @@ def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
 
 
 def _legibility(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
-    """The right delimiter is the one that shows the header, or failing that, repositories."""
+    """Score one way of splitting the file. The right delimiter shows the header or, failing that, repositories."""
     return len(_header(rows)[1]), sum(bool(_NAME.fullmatch(cells[0])) for _, cells in rows)
 
 
 def _header(rows: list[tuple[int, list[str]]]) -> tuple[int, list[int]]:
-    """Where the data starts, and which columns may name the repository."""
+    """Return the row at which the data starts, and the columns that may name the repository."""
     for place, (_, cells) in enumerate(rows):
         if any(map(_NAME.fullmatch, cells)):
             break
@@ -87,7 +87,7 @@ def _columns(cells: list[str]) -> list[int]:
 
 
 def search(query: str, limit: int, any_license: bool, github: GitHub, folder: Folder, step: Step) -> list[str]:
-    """Most stars first. The choice is stored, since stars change while a step is under way."""
+    """Find repositories, most stars first. The choice is stored, since stars change while a step is under way."""
 
     def find() -> list[Json]:
         found: list[Json] = []
@@ -110,7 +110,7 @@ def search(query: str, limit: int, any_license: bool, github: GitHub, folder: Fo
 
     try:
         rows = folder.memo.remember(["search", query, limit, any_license], find)
-    except Refused as refused:
+    except GitHubRefusal as refused:
         raise InputError(f"{refused} Check --search={query!r}.") from None
     for row in rows:
         if not allowed(row):
@@ -118,9 +118,8 @@ def search(query: str, limit: int, any_license: bool, github: GitHub, folder: Fo
     chosen = list(filter(allowed, rows))
     if not chosen:
         remedy = "Add --any-license." if rows else "Widen the query."
-        raise InputError(
-            f"The search {query!r} finds no repository{' with a permissive licence' * bool(rows)}. {remedy}"
-        )
+        wanted = "repository with a permissive licence" if rows else "repository"
+        raise InputError(f"The search {query!r} finds no {wanted}. {remedy}")
     table = io.StringIO()
     writer = csv.DictWriter(table, list(chosen[0]), lineterminator="\n")
     writer.writeheader()

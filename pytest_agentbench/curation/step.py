@@ -12,7 +12,7 @@ from ..host.files import write_text
 from ..host.text import printable, shorten
 from .credentials import scrub
 from .folder import json_lines
-from .issue import Issue, Json
+from .issue import GitHubIssue, Json
 from .memo import Memo
 
 _PROGRESS_SECONDS = 5
@@ -20,16 +20,16 @@ _FAILURES_IN_A_ROW = 5
 
 
 class Dropped(Exception):
-    """The issue is unfit for the dataset. Never raised for a failure of a model or a server."""
+    """The issue is unfit for the dataset. This is never raised for a failure of a model or a server."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason)
         self.reason, self.detail = reason, detail
 
 
-Work = Callable[[Issue], Issue]
+Work = Callable[[GitHubIssue], GitHubIssue]
 Failure = InfrastructureError | Unrun
-Outcome = Issue | Dropped | Failure
+IssueOutcome = GitHubIssue | Dropped | Failure
 
 
 def say(line: str) -> None:
@@ -39,7 +39,7 @@ def say(line: str) -> None:
 class Step:
     def __init__(self, name: str, memo: Memo | None = None, spent: Callable[[], str] = str) -> None:
         self.name = name
-        self.kept: list[Issue] = []
+        self.kept: list[GitHubIssue] = []
         self.dropped: list[Json] = []
         self.unfinished: list[Json] = []
         self._memo = memo
@@ -48,11 +48,11 @@ class Step:
         self._failures = 0
         self._due = 0.0
 
-    def run(self, issues: Sequence[Issue], work: Work, parallel: int = 1) -> list[Issue]:
-        """Those of ``issues`` that are kept, as ``work`` left them, in their order."""
+    def run(self, issues: Sequence[GitHubIssue], work: Work, parallel: int = 1) -> list[GitHubIssue]:
+        """Apply ``work`` to each issue. Return those that are kept, as it left them and in their order."""
         before = len(self.kept)
         for done, (issue, outcome) in enumerate(zip(issues, self._outcomes(issues, work, parallel), strict=True), 1):
-            if not isinstance(outcome, Issue):
+            if not isinstance(outcome, GitHubIssue):
                 self.leave_out(issue.name, outcome)
             elif issue.name.lower() in self._names:
                 self.leave_out(issue.name, Dropped("repeated", f"again in {issue.file}"))
@@ -98,7 +98,7 @@ class Step:
             print(printable(f"  Each is listed in {path}"))
         sys.stdout.flush()
 
-    def _outcomes(self, issues: Sequence[Issue], work: Work, parallel: int) -> Iterator[Outcome]:
+    def _outcomes(self, issues: Sequence[GitHubIssue], work: Work, parallel: int) -> Iterator[IssueOutcome]:
         if parallel == 1:
             yield from (self._outcome(issue, work) for issue in issues)
             return
@@ -109,10 +109,10 @@ class Step:
                 self.note(Unrun("interrupted"))  # The calls in flight end and are stored. No other starts.
                 raise
 
-    def _outcome(self, issue: Issue, work: Work) -> Outcome:
+    def _outcome(self, issue: GitHubIssue, work: Work) -> IssueOutcome:
         if issue.is_pull_request:
             return Dropped("a pull request")
-        outcome: Issue | Dropped
+        outcome: GitHubIssue | Dropped
         try:
             outcome = work(issue)
         except Dropped as dropped:

@@ -1,1 +1,1 @@
-"""Calling models: the providers, their prices, the budget, and the gateway for programs in a sandbox."""
+"""Calling models: the providers, their wire formats and prices, and the budget. Every call goes through ``call.py``."""

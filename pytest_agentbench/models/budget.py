@@ -1,4 +1,4 @@
-"""The run's budget and its pace, which all workers share. The controller holds the only one."""
+"""The run's budget and its pace. There is one for the run, and all workers share it."""
 
 import threading
 import time
@@ -10,10 +10,10 @@ from ..core.usage import Call, dollars
 class Budget:
     def __init__(self, cap: float | None, per_minute: float | None) -> None:
         self.cap = cap
-        #: In dollars, as far as the prices are known.
+        #: The dollars spent on the calls whose price is known.
         self.spent = 0.0
         self.calls = self.unpriced = self.retries = 0
-        #: Why no call must be made, whatever is left.
+        #: Why no further call may be made, however much of the budget is left.
         self.halted: str | None = None
         self._interval = 60 / per_minute if per_minute else 0.0
         self._next_turn = 0.0

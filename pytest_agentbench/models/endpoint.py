@@ -1,4 +1,4 @@
-"""Where a model is, and how to be let in. A further provider is one row of the table."""
+"""Finding a model's address and its key. To add a provider, add a row to ``PROVIDERS``."""
 
 import os
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from ..core.errors import InputError, suggest
 from ..host import secrets
 from .prices import Pricing, Tariff
-from .wire_formats import STYLES
+from .wire_formats import WIRE_FORMATS
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,9 @@ class _Provider:
     apis: tuple[str, ...]
     url: str
     url_variable: str
-    #: Empty if the SDK finds the credentials.
+    #: This is empty if the SDK finds the credentials itself.
     key_variable: str
-    #: As genai-prices names it.
+    #: The provider's name in genai-prices.
     seller: str
 
 
@@ -45,7 +45,7 @@ PROVIDERS = {
 class Endpoint:
     provider: str
     model: str
-    #: The wire formats that it speaks, the one to use first.
+    #: The wire formats that it speaks. Our own requests use the first.
     apis: tuple[str, ...]
     base_url: str
     key_variable: str
@@ -68,7 +68,7 @@ def find_endpoint(
     api_key_env: str | None = None,
     pricing: Pricing | None = None,
 ) -> Endpoint:
-    """From ``PROVIDER/MODEL``, once it is clear that there is a key to call it with."""
+    """Resolve ``PROVIDER/MODEL``, and check that there is a key to call it with."""
     prefix, _, model = name.partition("/")
     if prefix not in PROVIDERS or not model:
         raise InputError(
@@ -80,7 +80,9 @@ def find_endpoint(
     if url and not url.startswith(("http://", "https://")):
         raise InputError(f"The base URL of {name} must start with http:// or https://, not {url!r}.")
     if api and api not in provider.apis:
-        raise InputError(f"{prefix} has no API {api!r}.{suggest(api, STYLES)} Choose from: {', '.join(provider.apis)}.")
+        raise InputError(
+            f"{prefix} has no API {api!r}.{suggest(api, WIRE_FORMATS)} Choose from: {', '.join(provider.apis)}."
+        )
     # Few servers but OpenAI's own speak Responses.
     first = api or provider.apis[0 if url == provider.url else -1]
     apis = tuple(dict.fromkeys([first, *provider.apis]))

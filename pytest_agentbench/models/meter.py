@@ -34,12 +34,12 @@ Book = Callable[[Call], str | None]
 
 
 class Meter:
-    """Safe to share between threads."""
+    """Keeps one attempt within its caps and the run's budget and pace. It is safe to share between threads."""
 
     def __init__(
         self, spending: Spending, book: Book, *, run_capped: bool = False, attempt_cap: float | None = None
     ) -> None:
-        #: The agent's, over all tries in this command.
+        #: What the agent has used, over all tries in this command.
         self.usage = Usage()
         #: What ended the try. It is remembered, because an agent may catch it and go on to answer badly.
         self.stopped: BaseException | None = None
@@ -75,7 +75,10 @@ class Meter:
 
     @contextmanager
     def request(self, role: str = AGENT) -> Iterator[None]:
-        """Around one request and its ``charge``. Under a cap they take turns, so that only one can overshoot."""
+        """Admit one request, to be sent and charged inside the block.
+
+        Under a cap, requests take turns, so that only one of them can overshoot it.
+        """
         with self._turn if self._capped else nullcontext():
             if role == AGENT:
                 self._check_caps(margin=0)
@@ -104,15 +107,18 @@ class Meter:
             return unknown
         return overdrawn
 
-    def settle(self, call: Call) -> None:
-        """Record a call that asked no permission. Stopping its caller is the only way to prevent the next."""
-        if overdrawn := self.charge(call):
+    def after_own_call(self, overdrawn: str | None) -> None:
+        """Apply the caps and the pace after a call that an agent made with its own client.
+
+        Such a call asks no permission, so stopping the agent now is the only way to prevent its next one.
+        """
+        if overdrawn:
             self.stop(Unrun(overdrawn))
         self._check_caps(margin=1e-9)
         self._pause(self._ask(self._spending.take_turn))
 
     def check(self) -> None:
-        """For a caller with its own client, before a request."""
+        """Raise if no further call may start. An agent with its own client can ask this before a request."""
         self._check_caps(margin=0)
         if refusal := self._ask(self._spending.refusal):
             self.stop(Unrun(refusal))

@@ -1,19 +1,21 @@
-"""Calling a model through its provider's SDK."""
+"""A model that we call ourselves, for the built-in agent, a benchmark's roles and curation."""
 
 import importlib.util
 import json
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, Protocol
 
 from ..core.errors import InfrastructureError, InputError
 from ..core.transcript import Message, Transcript
-from ..core.usage import AGENT, Call
+from ..core.usage import AGENT
+from .blame import Blame
+from .call import Caller
 from .endpoint import Endpoint
 from .meter import Meter
-from .retrying import Failure, with_retries
-from .wire_formats import STYLES, as_json
-from .wire_formats.base import Json, Reply, Tool, number
+from .senders import ModelRequest, SdkSender
+from .wire_formats import WIRE_FORMATS
+from .wire_formats.base import OUTPUT_LIMIT, Json, Reply, Tool, number
 
 DEFAULT_TIMEOUT, DEFAULT_RETRIES = 600.0, 6
 
@@ -23,11 +25,11 @@ class NamedModel(Protocol):
 
     @property
     def identity(self) -> str:
-        """Its name, and a hash of any settings that can change its replies."""
+        """Return its name, with a hash of any settings that can change its replies."""
 
     @property
     def model(self) -> "Model":
-        """The model, ready to be called. This needs its key."""
+        """Return the model, ready to be called. This needs its key."""
 
 
 class Model:
@@ -39,11 +41,11 @@ class Model:
         timeout: float = DEFAULT_TIMEOUT,
         retries: int = DEFAULT_RETRIES,
     ) -> None:
-        """``arguments`` go into every request as they are."""
+        """Set up a model whose every request also carries ``arguments``, under the names that its API uses."""
         if endpoint.provider == "bedrock" and not importlib.util.find_spec("boto3"):
             raise InputError("Bedrock needs boto3. Run `pip install 'pytest-agentbench[bedrock]'`.")
         self.endpoint = endpoint
-        self._style = STYLES[endpoint.apis[0]]
+        self._wire_format = WIRE_FORMATS[endpoint.apis[0]]
         self._arguments = dict(arguments or {})
         if endpoint.apis[0] == "messages" and "reasoning_effort" in self._arguments:
             self._arguments["output_config"] = {"effort": self._arguments.pop("reasoning_effort")}
@@ -52,13 +54,13 @@ class Model:
                 self._arguments["max_output_tokens"] = self._arguments.pop("max_tokens")
             if "reasoning_effort" in self._arguments:
                 self._arguments["reasoning"] = {"effort": self._arguments.pop("reasoning_effort")}
-        self._timeout = timeout
+        self._sender = SdkSender(endpoint, timeout)
         self._retries = retries
         self._takes_schemas = True
 
     def prepare(self) -> None:
-        """Load the SDK, which takes seconds that are not the agent's."""
-        self._client  # noqa: B018
+        """Load the SDK now, so that the seconds it takes do not count against the agent's time."""
+        self._sender.client  # noqa: B018
 
     def complete(
         self,
@@ -70,76 +72,40 @@ class Model:
         role: str = AGENT,
         transcript: Transcript | None = None,
     ) -> Reply:
-        """Some servers ignore a schema, and one that rejects it is asked without. So check the reply."""
+        """Ask for the next message of a conversation.
+
+        The caller must check the reply against ``schema``: some servers ignore it, and one that rejects it is asked
+        again without it.
+        """
         schema = schema if self._takes_schemas else None
         if transcript:
             transcript.add_conversation(messages)
-        body = self._style.request(messages, tools, schema)
-        # Half a surrogate pair, as in a command's cut output, cannot be encoded.
-        body = json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
+        request = ModelRequest(self._wire_format, self._wire_format.path, self._body(messages, tools, schema))
+        caller = Caller(meter, transcript, role)
+        result, _ = caller.call(self.endpoint, request, self._sender.send, retries=self._retries)
+        fault = result.fault
+        if fault is None:
+            return self._marked_if_cut_off(result.reply)
+        if schema and fault.cause.blame is Blame.REJECTION and fault.status in (400, 422):
+            reply = self.complete(messages, meter, tools=tools, role=role, transcript=transcript)
+            self._takes_schemas = False
+            return reply
+        if role == AGENT:
+            raise fault.as_error(self.endpoint.name) from fault
+        # The agent is not to blame for what happens to a judge or another role.
+        raise InfrastructureError(f"{self.endpoint.name} rejected the request ({fault}).") from fault
 
-        def request() -> Reply:
-            with meter.request(role):
-                reply = self._style.read_reply(self._send(body))
-                call = Call(role, self.endpoint.name, self.endpoint.tariff.priced(reply))
-                if transcript:
-                    transcript.add_reply(reply.message, call)
-                meter.charge(call)
-                return reply
+    def _body(self, messages: Sequence[Message], tools: Sequence[Tool], schema: Json | None) -> Json:
+        request = self._wire_format.request(messages, tools, schema)
+        # Half a surrogate pair, as in a command's cut output, cannot be encoded, so it is replaced.
+        body: Json = json.loads(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
+        for key, value in self._arguments.items():
+            both_are_objects = isinstance(body.get(key), dict) and isinstance(value, dict)
+            body[key] = {**body[key], **value} if both_are_objects else value
+        return {**body, "model": self.endpoint.model}
 
-        try:
-            return with_retries(request, self.endpoint, meter, self._retries)
-        except Failure as failure:
-            if role == AGENT and failure.agents_fault:
-                raise failure.agents_fault from None
-            if not (schema and failure.status in (400, 422)) or failure.agents_fault:
-                raise InfrastructureError(f"{self.endpoint.name} rejected the request ({failure}).") from None
-        reply = self.complete(messages, meter, tools=tools, role=role, transcript=transcript)
-        self._takes_schemas = False
+    def _marked_if_cut_off(self, reply: Reply) -> Reply:
+        """Mark a reply that used all its output tokens, since llama-server calls such a response completed."""
+        if reply.usage and 0 < number(self._arguments, "max_output_tokens") <= reply.usage.output_tokens:
+            return replace(reply, cut_off=OUTPUT_LIMIT)
         return reply
-
-    def _send(self, body: Json) -> Json:
-        extra = {
-            key: {**body[key], **value} if isinstance(body.get(key), dict) and isinstance(value, dict) else value
-            for key, value in self._arguments.items()
-        }
-        try:
-            response = as_json(self._style.send(self._client, model=self.endpoint.model, extra_body=extra, **body))
-        except Exception as error:
-            raise _failure(error) from None
-        # Some servers report a failure with status 200.
-        if not isinstance(response, dict) or response.get("error") or not self._style.recognises(response):
-            raise Failure(f"a reply that holds no completion: {response}")
-        if any(choice.get("finish_reason") == "error" for choice in response.get("choices", [])):
-            raise Failure(f"a reply that ends in an error: {response}")
-        # llama-server calls such a response completed.
-        if 0 < number(self._arguments, "max_output_tokens") <= number(response, "usage", "output_tokens"):
-            response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
-        return response
-
-    @cached_property
-    def _client(self) -> Any:
-        endpoint = self.endpoint
-        settings: Json = {"base_url": endpoint.base_url or None, "timeout": self._timeout, "max_retries": 0}
-        if endpoint.apis[0] != "messages":
-            import openai
-
-            return openai.OpenAI(api_key=endpoint.key or "none", **settings)
-        import anthropic
-
-        if endpoint.provider != "bedrock":
-            return anthropic.Anthropic(api_key=endpoint.key or "none", **settings)
-        try:
-            return anthropic.AnthropicBedrock(**settings)
-        except (ValueError, anthropic.AnthropicError) as error:
-            raise InfrastructureError(f"Cannot reach Bedrock: {error}") from None
-
-
-def _failure(error: Exception) -> Failure:
-    response = getattr(error, "response", None)
-    if status := getattr(error, "status_code", None):
-        return Failure(
-            response.text if response is not None else str(error), status, getattr(response, "headers", None)
-        )
-    said = f"{type(error).__name__}: {error}{f' ({error.__cause__})' if error.__cause__ else ''}"
-    return Failure(said, 401 if "credentials" in said.lower() else None)  # Bedrock's are looked up with each request.

@@ -20,7 +20,7 @@ _OLDEST_LIST = "0.4.1"
 
 @dataclass(frozen=True)
 class Pricing:
-    """In US dollars per million tokens."""
+    """A model's rates, in US dollars per million tokens."""
 
     input: float
     output: float
@@ -41,7 +41,7 @@ class Tariff:
 
     model: str
     pricing: Pricing | None = None
-    #: As genai-prices names it.
+    #: The provider's name in genai-prices.
     provider: str | None = None
     base_url: str | None = None
 
@@ -81,7 +81,7 @@ class Tariff:
         return None
 
     def _listings(self) -> Iterator[tuple[str, dict[str, str]]]:
-        """The model's name and its seller, the likeliest first."""
+        """Yield the names and sellers under which the model may be listed, the likeliest first."""
         if self.base_url:
             yield self.model, {"provider_api_url": self.base_url}
         if self.provider:
@@ -90,13 +90,13 @@ class Tariff:
             yield self.model, {"provider_id": "aws"}
         yield self.model, {}
         seller, _, model = self.model.partition("/")
-        if model and not self.provider:  # As an agent may name it to record().
+        if model and not self.provider:  # An agent may give record() a name such as openai/gpt-5.
             yield model, {"provider_id": seller}
 
 
 @cache
 def _list_is_current() -> bool:
-    """Python 3.10 can install only an old genai-prices, and another package may. Its prices would be wrong."""
+    """Say whether genai-prices is recent enough to trust. Python 3.10 can install only a release with stale prices."""
     from importlib.metadata import PackageNotFoundError, version
 
     from packaging.version import Version

@@ -14,8 +14,8 @@ from pytest_agentbench.core.transcript import Transcript
 from pytest_agentbench.core.usage import Usage
 from pytest_agentbench.host.secrets import redact
 
-from ..models.support import Accounts
-from ..scripted import Fail, Say
+from ..models.support import RIGHT, Accounts
+from ..scripted import Fail, Raw, Say
 
 TASK = "Find the bug in KAFKA-1."
 
@@ -125,3 +125,25 @@ def test_an_own_clients_empty_account_is_no_wrong_answer(server):
     with pytest.raises(anthropic.BadRequestError) as raised:
         claude([{"role": "user", "content": TASK}])
     assert outside_fault(raised.value)
+
+
+RETRYING_AGENT = """
+import openai
+def agent(problem, workspace, tries):
+    for _ in range(tries):
+        response = openai.OpenAI().chat.completions.create(model="m", messages=problem.messages)
+        workspace.record(response)
+        if response.choices[0].finish_reason == "stop":
+            break
+    return response.choices[0].message.content
+"""
+
+
+def test_a_recorded_outage_is_an_error_unless_the_agent_recovers(project, server):
+    project.write("my_agent.py", RETRYING_AGENT)
+    broken = Raw({"choices": [{"message": {"content": "Half"}, "finish_reason": "error"}]})
+    empty = Raw({"error": {"code": 503, "message": "Upstream went away"}})
+    # The first attempt returns half an answer, the second crashes on the reply, and the third calls again.
+    server.script = [broken, broken, empty, broken, RIGHT]
+    project.run("--agent=my_agent", "--agentbench-arg=tries=2", "--agentbench-attempts=3", "-k", "median")
+    assert project.figures()["tasks"]["median"]["statuses"] == ["error", "error", "passed"]

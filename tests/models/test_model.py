@@ -28,7 +28,8 @@ class Patient(Meter):
         super().__init__(self.accounts, self.accounts.book)
 
     def _pause(self, seconds):
-        self.waits += [seconds] * bool(seconds)
+        if seconds:
+            self.waits.append(seconds)
 
 
 @pytest.fixture(params=["chat", "responses", "messages", "bedrock"])

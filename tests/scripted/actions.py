@@ -36,6 +36,21 @@ class Fail:
 
 
 @dataclass(frozen=True)
+class Raw:
+    """A JSON body that is sent as it is, for the ways in which real servers depart from the wire formats."""
+
+    body: object
+    status: int = 200
+
+
+@dataclass(frozen=True)
+class RawStream:
+    """Events that are sent as they are, all in one piece."""
+
+    events: Sequence
+
+
+@dataclass(frozen=True)
 class Overflow:
     """The 400 for a prompt that is longer than the model's context."""
 

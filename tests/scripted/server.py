@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from . import chat, messages, responses
-from .actions import Cut, Fail, Hang, Overflow, Say, StreamError
+from .actions import Cut, Fail, Hang, Overflow, Raw, RawStream, Say, StreamError
 from .request import Request
 from .wire import frame
 
@@ -164,6 +164,12 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(action, Hang):
             self.server.stopping.wait()
             self.close_connection = True
+        elif isinstance(action, Raw):
+            self.send_json(action.status, action.body)
+        elif isinstance(action, RawStream):
+            data = b"".join(map(frame, action.events))
+            self.begin(200, {"Content-Type": "text/event-stream", "Content-Length": len(data)})
+            self.wfile.write(data)
         elif isinstance(action, Fail | Overflow):
             self.send_failure(format, format.OVERFLOW if isinstance(action, Overflow) else action)
         elif isinstance(action, StreamError) and not streamed:

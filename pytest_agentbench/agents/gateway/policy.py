@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from ...models.endpoint import Endpoint
-from ...models.wire_formats import STYLES
-from ...models.wire_formats.base import Json, Style, objects, part
+from ...models.wire_formats import WIRE_FORMATS
+from ...models.wire_formats.base import Json, WireFormat, objects, part
 
-#: Each with its wire format, and whether a call is paid for.
-_PATHS = {style.path: (name, True) for name, style in STYLES.items()}
+#: The paths that are allowed, each with its wire format and whether a request to it is paid for.
+_PATHS = {wire_format.path: (name, True) for name, wire_format in WIRE_FORMATS.items()}
 _PATHS |= {"responses/compact": ("responses", True), "messages/count_tokens": ("messages", False)}
-# Those that the program itself carries out. Any other runs at the provider.
+# The program itself carries out tools of these types. Any other type runs at the provider.
 _LOCAL_TOOL = re.compile(r"None|function|custom|namespace|local_shell|apply_patch|tool_search|(bash|text_editor)_\d+")
-# Further ways to hosted tools, to other models, and to work that goes on unmetered.
+# These settings also lead to hosted tools, to other models, or to work that goes on unmetered.
 _SETTINGS = ["web_search_options", "search_parameters", "mcp_servers", "plugins", "container", "prompt"]
 _SETTINGS += ["models", "fallbacks", "background"]
 _FETCHED = {"image_url": "image_url", "input_image": "image_url", "input_file": "file_url", "url": "url"}
@@ -22,8 +22,8 @@ class Denied(Exception):
     pass
 
 
-def admit(path: str, body: Json, endpoint: Endpoint) -> tuple[Style, bool]:
-    """The request's wire format, and whether it is paid for."""
+def admit(path: str, body: Json, endpoint: Endpoint) -> tuple[WireFormat, bool]:
+    """Return the request's wire format and whether it is paid for, or raise ``Denied`` if it is not allowed."""
     api, paid = _PATHS.get(path, ("", False))
     if api not in endpoint.apis:
         offered = ", ".join(f"/v1/{each}" for each, (name, _) in _PATHS.items() if name in endpoint.apis)
@@ -40,11 +40,11 @@ def admit(path: str, body: Json, endpoint: Endpoint) -> tuple[Style, bool]:
             address = part(item, key).get("url") or item.get(key)
             if isinstance(address, str) and not address.startswith("data:"):
                 raise Denied("having the provider fetch an address is not allowed")
-    return STYLES[api], paid
+    return WIRE_FORMATS[api], paid
 
 
 def _walk(body: Json) -> Iterator[Json]:
-    """All but a tool's schema and arguments, which are data to the provider."""
+    """Yield every object in the body except a tool's schema and arguments, which the provider does not act on."""
     pending = [body]
     while pending:
         item = pending.pop()

@@ -1,16 +1,16 @@
-"""A sandboxed program's only way out: to one model, metered and recorded."""
+"""The gateway is a sandboxed program's only way out. It checks each request, and passes it to the call path."""
 
 import json
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ...core.errors import InfrastructureError, OverLimit, Unrun
 from ...core.transcript import Transcript
-from ...core.usage import AGENT, Call
+from ...host.secrets import redact
+from ...models.call import Caller
 from ...models.meter import Meter
-from ...models.retrying import Failure, with_retries
-from ...models.upstream import Upstream, events_in, whole_lines
-from ...models.wire_formats.base import Json, Style
+from ...models.senders import ConnectionFailed, HttpResponse, HttpSender, ModelRequest
 from ...sandbox.tunnel import Connection, Tunnel
 from .exchange import Exchange
 from .policy import Denied, admit
@@ -21,8 +21,16 @@ _NO_MODEL = (
 )
 
 
+@dataclass(frozen=True)
+class Upstream:
+    """The model behind the gateway."""
+
+    sender: HttpSender
+    retries: int
+
+
 class Gateway:
-    """For one run of the program. What must end that run is left in ``meter.stopped``."""
+    """Serves one run of a program. If something must end that run, it is left in ``meter.stopped``."""
 
     def __init__(self, upstream: Upstream | None, meter: Meter, transcript: Transcript) -> None:
         self.tunnel = Tunnel(self._serve)
@@ -32,7 +40,7 @@ class Gateway:
         self.setback: OverLimit | InfrastructureError | None = None
         self._upstream = upstream
         self._meter = meter
-        self._transcript = transcript
+        self._caller = Caller(meter, transcript)
         self._breaks = 0
 
     def _serve(self, connection: Connection) -> None:
@@ -63,104 +71,54 @@ class Gateway:
             self._meter.halt(_NO_MODEL)
         path = address.path.removeprefix("/v1").strip("/")
         if (exchange.command, path) == ("GET", "models"):
-            listed = {"id": upstream.endpoint.model, "object": "model", "type": "model"}
+            listed = {"id": upstream.sender.endpoint.model, "object": "model", "type": "model"}
             return exchange.reply(200, json.dumps({"object": "list", "data": [listed]}).encode())
         if exchange.command != "POST" or not isinstance(body, dict):
             raise Denied(f"{exchange.command} {address.path} is not allowed")
-        style, paid = admit(path, body, upstream.endpoint)
-        if body.get("stream") and style.path == "chat/completions":
-            body["stream_options"] = {"include_usage": True}  # Otherwise the stream tells none.
+        wire_format, paid = admit(path, body, upstream.sender.endpoint)
+        if body.get("stream") and wire_format.path == "chat/completions":
+            body["stream_options"] = {"include_usage": True}  # Without this, the stream reports no usage.
         target = f"{path}?beta=true" if address.query == "beta=true" else path
-        return (self._call if paid else self._pass_on)(upstream, exchange, target, body, style)
+        headers = {name.lower(): value for name, value in exchange.headers.items()}
+        request = ModelRequest(wire_format, target, body, headers, wire_format.read_request(body))
+        return self._call(upstream, request, exchange) if paid else _forward_free(upstream, request, exchange)
 
-    def _pass_on(self, upstream: Upstream, exchange: Exchange, target: str, body: Json, style: Style) -> None:
-        try:
-            with upstream.post(target, _headers(exchange), body) as response:
-                exchange.reply(200, b"".join(whole_lines(response, upstream.endpoint.key)))
-        except Failure as failure:
-            exchange.refuse(failure.status or 502, "api_error", str(failure))
+    def _call(self, upstream: Upstream, request: ModelRequest, exchange: Exchange) -> None:
+        def send(request: ModelRequest) -> AbstractContextManager[HttpResponse]:
+            if not self.tunnel.is_open:
+                raise ConnectionAbortedError("The program ended while its request waited.")
+            return upstream.sender.send(request)
 
-    def _call(self, upstream: Upstream, exchange: Exchange, target: str, body: Json, style: Style) -> None:
-        def request() -> None:
-            with self._meter.request():
-                if self.tunnel.is_open:  # The program may have ended while this waited.
-                    with upstream.post(target, _headers(exchange), body) as response:
-                        streamed = "event-stream" in response.headers.get("content-type", "")
-                        lines = whole_lines(response, upstream.endpoint.key)
-                        (self._stream if streamed else self._whole)(exchange, lines, body, style)
-
-        try:
-            with_retries(request, upstream.endpoint, self._meter, upstream.retries)
-        except Failure as failure:
-            rejected = InfrastructureError(f"{upstream.endpoint.name} rejected the request ({failure}).")
-            self.setback = failure.agents_fault or rejected
-            self._transcript.add_conversation(style.read_request(body))
-            exchange.reply(failure.status or 502, failure.said.encode())
-
-    def _whole(self, exchange: Exchange, lines: Iterator[bytes], body: Json, style: Style) -> None:
-        data = b"".join(lines)
-        try:
-            response = json.loads(data)
-        except ValueError:
-            response = None
-        if not isinstance(response, dict) or response.get("error") or not style.recognises(response):
-            raise Failure(f"a reply that holds no completion: {data.decode(errors='replace')}")
-        self._record(body, response, style, whole=True)
-        exchange.reply(200, data)
-
-    def _stream(self, exchange: Exchange, lines: Iterator[bytes], body: Json, style: Style) -> None:
-        """Once a part has gone to the program, only the program can try again."""
-        events: list[Json] = []
-        begun, whole, held, cause = False, False, b"", ""
-        try:
-            for data in lines:
-                if not begun:
-                    begun = True
-                    exchange.begin_stream()
-                arrived = list(events_in(data))
-                events += arrived
-                # The end waits until the call is on record, or the program's next one could overtake it.
-                if whole := whole or any(map(style.completes, arrived)):
-                    held += data
-                else:
-                    exchange.stream(data)
-        except Exception as error:
-            if not begun:
-                raise
-            cause = f"{type(error).__name__}: {error}"
-        if not begun:
-            raise Failure("an empty stream")
-        response = style.assemble(events)
-        self._record(body, response, style, whole=whole)
-        if whole:
-            exchange.stream(held)
-        else:
-            errors = [each["error"] for each in (*events, response) if each.get("error")]
-            errors += [event for event in events if event.get("type") == "error"]
-            self._broke_off(Failure(json.dumps(errors[0]) if errors else cause or "it ended early"))
-        if whole or not cause:
-            exchange.stream(b"")
-
-    def _record(self, body: Json, response: Json, style: Style, *, whole: bool) -> None:
-        assert self._upstream
-        endpoint, reply = self._upstream.endpoint, style.read_reply(response)
-        self._transcript.add_conversation(style.read_request(body))
-        if whole or reply.usage:
-            call = Call(AGENT, endpoint.name, endpoint.tariff.priced(reply))
-            self._meter.charge(call)
-        if whole:
-            self._transcript.add_reply(reply.message, call)
+        endpoint = upstream.sender.endpoint
+        result, response = self._caller.call(endpoint, request, send, retries=upstream.retries, relay=exchange.stream)
+        reply, fault = result.reply, result.fault
+        if fault is None:
             self.last_reply, self._breaks = reply.text, 0
             self.setback = OverLimit(f"the model's reply was cut off: {reply.cut_off}") if reply.cut_off else None
+        else:
+            self.setback = fault.as_error(endpoint.name)
+            if response.relayed:  # The program does the retrying of a stream, so its tries are counted here.
+                self._breaks += 1
+                if self._breaks > upstream.retries:
+                    raise self.setback
+                self._meter.back_off(0)
 
-    def _broke_off(self, failure: Failure) -> None:
-        assert self._upstream
-        broken = InfrastructureError(f"The stream from {self._upstream.endpoint.name} broke off ({failure}).")
-        self.setback, self._breaks = failure.agents_fault or broken, self._breaks + 1
-        if self._breaks > self._upstream.retries:
-            raise self.setback
-        self._meter.back_off(0)
+        if fault and not response.relayed:
+            exchange.reply(fault.status or 502, fault.said.encode(errors="replace"))
+        elif not response.is_stream:
+            exchange.reply(200, bytes(response.held))
+        elif response.finished or not response.connection_error:
+            exchange.end_stream(bytes(response.held))
 
 
-def _headers(exchange: Exchange) -> dict[str, str]:
-    return {name.lower(): value for name, value in exchange.headers.items()}
+def _forward_free(upstream: Upstream, request: ModelRequest, exchange: Exchange) -> None:
+    """Forward a request that calls no model and costs nothing, such as one that counts tokens."""
+    try:
+        with upstream.sender.send(request) as response:
+            status, body = response.status, b"".join(response.lines)
+    except ConnectionFailed as error:
+        status, body = 502, str(error).encode()
+    if status == 200:
+        exchange.reply(status, body)
+    else:
+        exchange.refuse(status, "api_error", redact(body.decode(errors="replace")))

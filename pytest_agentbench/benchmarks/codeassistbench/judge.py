@@ -8,7 +8,7 @@ from .issue import Issue
 from .roles import Speaker, briefing
 from .validation import Validation
 
-#: Rises with every change to a prompt or a rule that could alter a conversation or a verdict.
+#: Raise this with every change to a prompt or a rule that could alter a conversation or a verdict.
 GRADER_VERSION = 1
 CORRECT, PARTIAL, INCORRECT = VERDICTS = ("CORRECT", "PARTIALLY_CORRECT", "INCORRECT")
 
@@ -44,7 +44,7 @@ technical_correctness is, every condition is met and there are no omissions. Oth
 
 
 def case_of(issue: Issue, answer: str, docker: Validation | None) -> Json:
-    """What the judge is shown."""
+    """Build the material that the judge is shown."""
     case: Json = {
         "issue": {"author": issue.author, "title": issue.title, "body": issue.body},
         "real_thread": [asdict(comment) for comment in issue.thread],
@@ -57,7 +57,7 @@ def case_of(issue: Issue, answer: str, docker: Validation | None) -> Json:
 
 
 def judge(speaker: Speaker, case: Json, docker: Validation | None) -> Json:
-    """The judge's reply, with the real text of each condition, and overruled if the validation failed."""
+    """Ask the judge for its verdict. Add each condition's text, and overrule the verdict if the validation failed."""
     texts = [condition["text"] for condition in case["conditions"]]
     failure = docker.error if docker else None
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,9 +10,10 @@ from ...core.errors import InfrastructureError
 from ...core.transcript import Message
 from ...core.usage import Usage
 from ...host.text import shorten
+from ...models.blame import OVERFLOW, ProviderFault
+from ...models.json_reply import Objection, UnusableReply, ask_for_json
 from ...models.meter import Meter
 from ...models.model import Model, NamedModel
-from ...models.retrying import Failure
 from ...models.wire_formats.base import Json, Reply, Tool
 
 _THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
@@ -32,12 +33,12 @@ class Role:
 
     @property
     def model(self) -> Model:
-        """Raises InputError if its key is missing."""
+        """Return the model, or raise ``InputError`` if its key is missing."""
         return self._named.model
 
 
 class Speaker:
-    """A role within one attempt."""
+    """Calls a role's model within one attempt, and adds up what it uses."""
 
     def __init__(self, role: Role, meter: Meter) -> None:
         self.role = role
@@ -49,29 +50,25 @@ class Speaker:
         self.usage += reply.usage or Usage(calls=1)
         return reply
 
-    def fill_in(self, messages: Sequence[Message], schema: Json, objection: Callable[[Json], str | None]) -> Json:
-        """A reply that fits the schema and meets no objection. It gets two chances."""
-        material = messages[-1]["content"]
-        for _ in range(2):
-            reply = self.say(messages, schema=schema)
-            try:
-                data = _read(reply, schema, material)
-            except ValueError as error:
-                fault: str | None = str(error)
-            else:
-                if not (fault := objection(data)):
-                    return data
-            again = f"That reply cannot be used: {fault}. Send the whole JSON object again, and nothing else."
-            said = reply.text.strip() or "(nothing)"
-            messages = [*messages, {"role": "assistant", "content": said}, {"role": "user", "content": again}]
-        raise InfrastructureError(
-            f"The {self.role.name}'s reply could not be used, twice: {fault}. "
-            f"{_REMEDIES[self.role.name]}\n\n{shorten(said, 4000)}"
-        )
+    def fill_in(self, messages: Sequence[Message], schema: Json, objection: Objection) -> Json:
+        """Ask for an object that fits the schema and meets no objection. The model gets two chances."""
+        try:
+            return ask_for_json(
+                lambda conversation: self.say(conversation, schema=schema),
+                messages,
+                parse=lambda reply: _read(reply, schema, material=messages[-1]["content"]),
+                objection=objection,
+                reminder="Send the whole JSON object again, and nothing else.",
+            )
+        except UnusableReply as unusable:
+            raise InfrastructureError(
+                f"The {self.role.name}'s reply could not be used, twice: {unusable}. "
+                f"{_REMEDIES[self.role.name]}\n\n{shorten(unusable.text, 4000)}"
+            ) from None
 
     @contextmanager
     def dispensable(self) -> Iterator[None]:
-        """A call that is refused inside does not void the agent's answer, which was complete by then."""
+        """Keep a call that is refused inside the block from voiding the agent's answer, which is already complete."""
         stopped = self._meter.stopped
         try:
             yield
@@ -80,12 +77,12 @@ class Speaker:
 
 
 def overflowed(error: BaseException) -> bool:
-    """Whether a model's provider raised this because the request was longer than the model's context."""
-    return isinstance(error.__context__, Failure) and error.__context__.overflowed
+    """Say whether this was raised because a request was longer than the model's context."""
+    return isinstance(error.__cause__, ProviderFault) and error.__cause__.cause is OVERFLOW
 
 
 def briefing(instructions: str, material: Json) -> list[Message]:
-    """As JSON, no text in the material can pass for the end of it."""
+    """Build a role's opening messages. The material is sent as JSON, so that no text in it can pass for its end."""
     quoted = json.dumps(material, ensure_ascii=False, indent=1)
     return [{"role": "system", "content": instructions}, {"role": "user", "content": quoted}]
 
@@ -107,7 +104,7 @@ def _read(reply: Reply, schema: Json, material: str) -> Json:
 
 
 def _unwrapped(text: str, schema: Json, material: str) -> str:
-    """The object without the words around it, unless it may be a quotation, or they may overrule it."""
+    """Strip the words around the object, unless the object may be a quotation or the words may overrule it."""
     if not (parts := _PARTS.fullmatch(text)):
         return text
     prose = parts[1] + parts[3]

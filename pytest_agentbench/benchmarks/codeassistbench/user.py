@@ -35,14 +35,14 @@ _REPHRASE = "\n\nYour first draft quoted the list of needs. Say only what troubl
 _LEAST_WORDS = 4
 
 
-class Response(NamedTuple):
+class UserTurn(NamedTuple):
     message: str
     reason: str
     status: str
 
 
-def respond(user: Speaker, issue: Issue, history: Sequence[Message], docker: Json | None, *, last: bool) -> Response:
-    """``last`` says that the agent will not read this message, whatever the status."""
+def respond(user: Speaker, issue: Issue, history: Sequence[Message], docker: Json | None, *, last: bool) -> UserTurn:
+    """Have the user reply without quoting its conditions. ``last`` says that the agent will not read the reply."""
     material = {"needs": issue.conditions, "conversation": history, **({"docker": docker} if docker else {})}
     recitals = _recitals(issue.conditions, "\n".join(message["content"] for message in history))
 
@@ -50,7 +50,7 @@ def respond(user: Speaker, issue: Issue, history: Sequence[Message], docker: Jso
         return None if reply["message"].strip() or reply["status"] == SATISFIED else "its message is empty"
 
     for instructions in (_INSTRUCTIONS, _INSTRUCTIONS + _REPHRASE):
-        response = Response(**user.fill_in(briefing(instructions, material), _SCHEMA, objection))
+        response = UserTurn(**user.fill_in(briefing(instructions, material), _SCHEMA, objection))
         if last or response.status == SATISFIED or not any(each.search(response.message) for each in recitals):
             return response
     for recital in recitals:
@@ -59,7 +59,7 @@ def respond(user: Speaker, issue: Issue, history: Sequence[Message], docker: Jso
 
 
 def _recitals(conditions: Sequence[str], said: str) -> list[re.Pattern[str]]:
-    """A pattern for each condition that the agent has not yet seen, whatever its case and punctuation."""
+    """Build a pattern for each condition that the agent has not yet seen. It ignores case and punctuation."""
     wordings = [words for each in conditions if len(words := re.findall(r"\w+", each)) >= _LEAST_WORDS]
     patterns = [re.compile(r"\W+".join(words), re.IGNORECASE) for words in wordings]
     return [pattern for pattern in patterns if not pattern.search(said)]

@@ -3,25 +3,25 @@
 from typing import Any
 
 from ...core.transcript import Message
-from .base import Json, Style
+from .base import Json, WireFormat
 from .chat import Chat
 from .messages import Messages
 from .responses import Responses, joined
 
-STYLES: dict[str, Style] = {"chat": Chat(), "responses": Responses(), "messages": Messages()}
+WIRE_FORMATS: dict[str, WireFormat] = {"chat": Chat(), "responses": Responses(), "messages": Messages()}
 
 
-def style_of(response: Json) -> Style | None:
-    return next((style for style in STYLES.values() if style.recognises(response)), None)
+def wire_format_of(response: Json) -> WireFormat | None:
+    return next((wire_format for wire_format in WIRE_FORMATS.values() if wire_format.recognises(response)), None)
 
 
 def conversation_of(items: list[Json]) -> list[Message]:
-    """Messages in any of the formats, which differ only in what the other two do not have."""
-    return joined([message for item in items for message in _style_of_item(item).read_item(item)])
+    """Read a conversation in any of the wire formats. The keys of each item show which format it is in."""
+    return joined([message for item in items for message in _wire_format_of_item(item).read_item(item)])
 
 
 def as_json(value: Any) -> Any:
-    """An SDK's objects as plain data, at any depth."""
+    """Convert an SDK's objects to plain data, at any depth."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True, warnings=False)
     if isinstance(value, dict):
@@ -31,8 +31,8 @@ def as_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _style_of_item(item: Json) -> Style:
+def _wire_format_of_item(item: Json) -> WireFormat:
     if "role" not in item:
-        return STYLES["responses"]
+        return WIRE_FORMATS["responses"]
     in_blocks = isinstance(item.get("content"), list) and not {"tool_calls", "tool_call_id"} & item.keys()
-    return STYLES["messages" if in_blocks else "chat"]
+    return WIRE_FORMATS["messages" if in_blocks else "chat"]

@@ -1,5 +1,6 @@
 """What each wire format does. Whatever comes from a server or a program may lack any field."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -22,7 +23,7 @@ class Tool:
 @dataclass(frozen=True)
 class Reply:
     message: Message
-    #: None if the server reported none. It has a cost only if the server named one.
+    #: This is None if the server reported no usage. It has a cost only if the server named one.
     usage: Usage | None
     #: Why the reply is not whole, if it is not.
     cut_off: str | None = None
@@ -41,15 +42,12 @@ class Reply:
         return {**self.message, NATIVE: self.native}
 
 
-class Style(Protocol):
-    #: Below the API's root.
+class WireFormat(Protocol):
+    #: The path of a call, below the API's root.
     path: str
 
     def request(self, messages: Sequence[Message], tools: Sequence[Tool], schema: Json | None) -> Json:
-        """The body, without the model. With a schema, the reply is asked to be JSON that fits it."""
-
-    def send(self, client: Any, **body: Any) -> Any:
-        """Through the provider's SDK."""
+        """Build a request's body, without the model. With a schema, it asks for JSON that fits the schema."""
 
     def recognises(self, response: Json) -> bool: ...
 
@@ -58,13 +56,13 @@ class Style(Protocol):
     def read_request(self, body: Json) -> list[Message]: ...
 
     def read_item(self, item: Json) -> list[Message]:
-        """One entry of a request's conversation."""
+        """Read one entry of a request's conversation."""
 
     def completes(self, event: Json) -> bool:
-        """Whether a stream's reply is whole after this event."""
+        """Say whether this event of a stream ends the model's reply."""
 
     def assemble(self, events: Sequence[Json]) -> Json:
-        """The response that a stream amounts to."""
+        """Build the response that a stream's events add up to."""
 
 
 OUTPUT_LIMIT = "it reached the limit on output tokens"
@@ -85,7 +83,7 @@ def tool_result(identifier: object, content: object) -> Message:
 
 
 def text_of(content: object) -> str:
-    """A string, or the text among a list of parts."""
+    """Return the text of a message's content, which is a string or a list of parts."""
     if isinstance(content, str):
         return content
     texts = (part.get("text") or part.get("refusal") for part in objects(content))
@@ -104,6 +102,31 @@ def part(value: Json, key: str) -> Json:
 def terms_of(response: Json) -> dict[str, str]:
     stated = {**response, **part(response, "usage")}
     return {key: stated[key] for key in ("service_tier", "speed") if isinstance(stated.get(key), str)}
+
+
+def without_nulls(value: Json) -> Json:
+    """Drop the null fields, which some servers write in a reply but refuse in a request."""
+    return {key: item for key, item in value.items() if item is not None}
+
+
+def with_valid_arguments(call: Json) -> Json:
+    """Empty a tool call's arguments if they are not JSON, since some servers refuse a request that holds them."""
+    try:
+        if isinstance(call.get("arguments"), str):
+            json.loads(call["arguments"])
+    except (ValueError, RecursionError):
+        return {**call, "arguments": "{}"}
+    return call
+
+
+def stated_cost(usage: Json) -> float | None:
+    """Read the dollars that a server such as OpenRouter says a call cost."""
+    amounts: list[Any] = [usage.get("cost")]
+    if usage.get("is_byok"):  # With the user's own key, the cost is only a fee, and the provider bills the rest.
+        amounts = [usage.get("cost") or 0, part(usage, "cost_details").get("upstream_inference_cost")]
+    if all(isinstance(amount, int | float) for amount in amounts) and sum(amounts) > 0:
+        return float(sum(amounts))
+    return None
 
 
 def number(value: Json, *keys: str) -> int:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from ...core.transcript import Message, tool_call
 from ...core.usage import Usage
@@ -18,12 +17,14 @@ from .base import (
     objects,
     part,
     plain,
+    stated_cost,
     terms_of,
     text_of,
     tool_result,
+    without_nulls,
 )
 
-# The API has no default.
+# The API demands this limit and has no default for it.
 _MAX_TOKENS = 16_000
 _CUT_OFF = {
     "max_tokens": OUTPUT_LIMIT,
@@ -58,9 +59,6 @@ class Messages:
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         return body
 
-    def send(self, client: Any, **body: Any) -> Any:
-        return client.messages.create(**body)
-
     def recognises(self, response: Json) -> bool:
         return isinstance(response.get("content"), list)
 
@@ -70,7 +68,7 @@ class Messages:
         long_lived = number(usage, "cache_creation", "ephemeral_1h_input_tokens")
         surcharged = {"cache_write_1h_tokens": long_lived} if long_lived else {}
         cut_off = _CUT_OFF.get(str(response.get("stop_reason")))
-        return Reply(message, _usage(usage), cut_off, blocks, surcharged, terms_of(response))
+        return Reply(message, _usage(usage), cut_off, list(map(without_nulls, blocks)), surcharged, terms_of(response))
 
     def read_request(self, body: Json) -> list[Message]:
         opening = [plain("system", body["system"])] if body.get("system") else []
@@ -89,7 +87,7 @@ class Messages:
             thoughts = "\n".join(text_of(block.get("thinking")) for block in of_type.get("thinking", []))
             return [assistant(text_of(content), calls, thoughts)]
         results = [tool_result(each.get("tool_use_id"), each.get("content")) for each in of_type.get("tool_result", [])]
-        return results + [plain(item.get("role"), content)] * bool(text_of(content))
+        return [*results, plain(item.get("role"), content)] if text_of(content) else results
 
     def completes(self, event: Json) -> bool:
         return event.get("type") == "message_stop"
@@ -134,5 +132,5 @@ def _usage(usage: Json) -> Usage | None:
         cache_write_tokens=written,
         output_tokens=number(usage, "output_tokens"),
         reasoning_tokens=number(usage, "output_tokens_details", "thinking_tokens"),
-        cost=None,
+        cost=stated_cost(usage),
     )

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
 from ...core.transcript import Message, tool_call
 from ...core.usage import Usage
@@ -18,9 +17,12 @@ from .base import (
     objects,
     part,
     plain,
+    stated_cost,
     terms_of,
     text_of,
     tool_result,
+    with_valid_arguments,
+    without_nulls,
 )
 
 
@@ -35,9 +37,6 @@ class Responses:
             body["text"] = {"format": {"type": "json_schema", "name": "reply", "schema": schema, "strict": True}}
         return body
 
-    def send(self, client: Any, **body: Any) -> Any:
-        return client.responses.create(**body)
-
     def recognises(self, response: Json) -> bool:
         return isinstance(response.get("output"), list)
 
@@ -47,7 +46,8 @@ class Responses:
             reason = part(response, "incomplete_details").get("reason")
             cut_off = OUTPUT_LIMIT if reason == "max_output_tokens" else f"the provider gave the reason {reason}"
         message = next(iter(self._read(output)), assistant("", []))
-        return Reply(message, _usage(part(response, "usage")), cut_off, output, terms=terms_of(response))
+        native = [with_valid_arguments(without_nulls(item)) for item in output]
+        return Reply(message, _usage(part(response, "usage")), cut_off, native, terms=terms_of(response))
 
     def read_request(self, body: Json) -> list[Message]:
         sent = body.get("input")
@@ -80,7 +80,7 @@ class Responses:
 
 
 def joined(messages: list[Message]) -> list[Message]:
-    """One turn of the model is several items here, and one message elsewhere."""
+    """Join consecutive messages of the model, since this API splits one turn into several items."""
     turns: list[Message] = []
     for message in messages:
         if turns and turns[-1]["role"] == message["role"] == "assistant":
@@ -112,5 +112,5 @@ def _usage(usage: Json) -> Usage | None:
         cache_write_tokens=number(usage, "input_tokens_details", "cache_write_tokens"),
         output_tokens=number(usage, "output_tokens"),
         reasoning_tokens=number(usage, "output_tokens_details", "reasoning_tokens"),
-        cost=None,
+        cost=stated_cost(usage),
     )

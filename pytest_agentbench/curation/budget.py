@@ -1,0 +1,40 @@
+"""The budget of a dataset, which carries over from earlier commands."""
+
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..core.usage import Call, dollars
+from ..models.budget import Budget
+from ..models.meter import Meter
+from ..results import ledger
+from .folder import STATE, Folder
+
+
+class DatasetBudget:
+    """One budget for all that has been paid for in these folders."""
+
+    def __init__(self, cap: float | None, per_minute: float | None, folders: Iterable[Path]) -> None:
+        self._budget = Budget(cap, per_minute)
+        self._lock = threading.Lock()
+        for folder in folders:
+            self._budget.charge(ledger.read(folder / STATE))
+
+    def spent_so_far(self) -> str:
+        """Describe the spend as the end of a line of progress. It is empty before the first call."""
+        budget = self._budget
+        if not budget.calls:
+            return ""
+        at_least = "at least " if budget.unpriced else ""
+        cap = "" if budget.cap is None else f" of {dollars(budget.cap)}"
+        return f", spent {at_least}{dollars(budget.spent)}{cap}"
+
+    def meter(self, folder: Folder) -> Meter:
+        """Make a meter that charges calls to this budget, and stores them in the folder's ledger."""
+
+        def book(call: Call) -> None:
+            self._budget.charge([call])
+            with self._lock:
+                ledger.append(folder.state, call)
+
+        return Meter(self._budget, book, run_capped=self._budget.cap is not None)

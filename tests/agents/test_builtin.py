@@ -116,8 +116,9 @@ def test_a_mini_swe_agent_file_runs_and_submits_with_its_command(project, server
         """,
     )
     server.script = bash(f"echo '{DIAGNOSIS}' > diagnosis.json; echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
-    result = project.run("--agent=mini.yaml", *INCIDENT)
-    result.stdout.fnmatch_lines(["*no use for these settings: mini_config agent.mode.", "The price of m is unknown*"])
+    project.refused(project.run("--agent=mini.yaml", *INCIDENT), "*The price of m is unknown*")
+    result = project.run("--agent=mini.yaml", PRICING, *INCIDENT)
+    result.stdout.fnmatch_lines(["*no use for these settings: mini_config agent.mode."])
     (request,) = server.requests
     assert (request.style, request.body["reasoning"]) == ("responses", {"effort": "medium"})
     assert "drop_params" not in request.body

@@ -9,7 +9,7 @@ from ..core.errors import InfrastructureError, InputError
 from ..host.text import printable
 from . import cache, compare, dataset, doctor, draft, export, fetch, merge, parity, show, submit
 
-# As in pytest.
+# These exit statuses are the same as pytest's.
 _USAGE_ERROR = 4
 _INTERRUPTED = 2
 

@@ -29,7 +29,7 @@ _DAY = 86_400
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _CacheEntry:
     kind: str
     path: Path
     label: str
@@ -61,14 +61,16 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _entries() -> Iterator[_Entry]:
+def _entries() -> Iterator[_CacheEntry]:
     for kind, pattern in _KINDS.items():
         for path in sorted(filter(Path.is_dir, (cache_dir() / kind).glob("*"))):
             if re.fullmatch(pattern, path.name) or _LEFTOVER.fullmatch(path.name):
                 note = note_of(path)
                 label = note.read_text(encoding="utf-8") if note.exists() else path.name
                 idle = max(0, time.time() - (note if note.exists() else path).stat().st_mtime) / _DAY
-                yield _Entry("leftovers" if path.name.startswith(".") else kind, path, label, _disk_use(path), idle)
+                yield _CacheEntry(
+                    "leftovers" if path.name.startswith(".") else kind, path, label, _disk_use(path), idle
+                )
 
 
 def _disk_use(folder: Path) -> int:
@@ -80,7 +82,7 @@ def _disk_use(folder: Path) -> int:
     return total
 
 
-def _show(entry: _Entry) -> int:
+def _show(entry: _CacheEntry) -> int:
     used = f"used {entry.idle_days:.0f} days ago" if entry.idle_days >= 2 else "used lately"
     print(printable(f"{entry.kind:12}{_size(entry.size):>10}  {entry.label} ({used})"))
     return entry.size

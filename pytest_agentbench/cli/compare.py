@@ -2,7 +2,6 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import InputError
 from ..gate.baseline import read_baseline
@@ -12,6 +11,7 @@ from ..host.run_folder import holds_run
 from ..host.text import printable
 from ..reports.verdict import lines, sentence
 from ..results.store import StoredRun
+from ..results.summary_format import GateVerdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,8 @@ def gate_settings(arguments: argparse.Namespace) -> GateSettings:
     return GateSettings.parse(texts, strict=arguments.strict, source=_flag)
 
 
-def show_verdict(result: dict[str, Any]) -> int:
+def show_verdict(result: GateVerdict) -> int:
+    """Print the verdict, and return the exit status that goes with it."""
     print(*map(printable, [sentence(result), *lines(result)]), sep="\n")
     return 0 if result["passed"] else 1
 

@@ -10,7 +10,7 @@ from .transcript import Message
 class Text:
     title: str
     text: str
-    #: As Pygments names it.
+    #: The language to highlight the text as, by its name in Pygments.
     language: str | None = None
 
 
@@ -37,7 +37,7 @@ class Conversation:
 class Mark:
     """The lines from ``first`` to ``last``, both included."""
 
-    #: Whether they are the task's own label, or else the agent's prediction.
+    #: This is true for the task's own label, and false for the agent's prediction.
     labelled: bool
     first: int
     last: int
@@ -48,7 +48,7 @@ class Excerpt:
     """Some lines of a file, with ranges drawn on them."""
 
     title: str
-    #: By number, with gaps.
+    #: The text of each line by its number. The numbers may have gaps.
     lines: Mapping[int, str]
     marks: Sequence[Mark]
     language: str | None = None

@@ -8,17 +8,17 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def pass_at_k(attempts: int, passes: int, k: int) -> float:
-    """The chance that at least one of k attempts, drawn from these without replacement, passes."""
+    """Return the chance that at least one of k attempts, drawn from these without replacement, passes."""
     return 1 - comb(attempts - passes, k) / comb(attempts, k)
 
 
 def pass_every_k(attempts: int, passes: int, k: int) -> float:
-    """The chance that all k of them pass."""
+    """Return the chance that all of k attempts, drawn from these without replacement, pass."""
     return comb(passes, k) / comb(attempts, k)
 
 
 def bootstrap_interval(values: Sequence[float], *, seed: int) -> tuple[float, float]:
-    """A 95% percentile interval for the mean, from 10,000 resamples that are drawn a thousand at a time."""
+    """Return a 95% percentile interval for the mean. The 10,000 resamples are drawn in batches, to save memory."""
     import numpy
 
     data, random = numpy.array(values, dtype=float), numpy.random.Generator(numpy.random.PCG64(seed))
@@ -28,7 +28,7 @@ def bootstrap_interval(values: Sequence[float], *, seed: int) -> tuple[float, fl
 
 
 def wilson_interval(task_means: Sequence[float]) -> tuple[float, float]:
-    """A 95% interval for the mean over tasks.
+    """Return Wilson's 95% interval for the mean over tasks.
 
     Unlike a bootstrap, it keeps its width when every task passes. Means between 0 and 1 vary less than
     passes and failures do, so for them it errs on the wide side.

@@ -1,9 +1,9 @@
-"""Reading a summary that a user brings, which may have been edited, merged badly or made by hand."""
+"""Reads a summary that a user brings, which may have been edited, merged badly or made by hand."""
 
 import json
-from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ..core.attempt import STATUSES
 from ..core.errors import InputError
@@ -11,66 +11,54 @@ from ..host.run_folder import holds_run
 from ..host.text import shorten
 from ..host.user_files import read_record
 from ..results.manifest import FORMAT
+from ..results.summary_format import Baseline, Summary
 
-#: For each key, what it must be, in words and as a test. A key that may be null may also be absent.
-_Rules = dict[str, tuple[str, Callable[[Any], bool]]]
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+    from pydantic_core import ErrorDetails
 
-
-def _number(value: object, most: float) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= most
-
-
-def _scores(value: object) -> bool:
-    return isinstance(value, list) and all(_number(score, 1) for score in value)
-
-
-_SUMMARY: _Rules = {"finished": ("true or false", lambda value: value is None or isinstance(value, bool))}
-_BENCHMARK: _Rules = {
-    "metric": ("a string", lambda value: isinstance(value, str)),
-    "score": ("a number from 0 to 1, or null", lambda value: value is None or _number(value, 1)),
-    "interval": (
-        "two rising numbers from 0 to 1, or null",
-        lambda value: value is None or (_scores(value) and len(value) == 2 and value[0] <= value[1]),
-    ),
-    "counts": (
-        "an object of counts",
-        lambda value: value is None or (isinstance(value, dict) and all(_number(n, 1e12) for n in value.values())),
-    ),
-    "grading": ("an object", lambda value: value is None or isinstance(value, dict)),
-    "tasks": ("an object", lambda value: isinstance(value, dict)),
-}
-_TASK: _Rules = {
-    "scores": ("a list of numbers from 0 to 1", _scores),
-    "hash": ("a string", lambda value: isinstance(value, str)),
-    "cost": ("an amount of 0 or more, or null", lambda value: value is None or _number(value, 1e12)),
-    "statuses": (
-        f"a list of {', '.join(STATUSES)}",
-        lambda value: value is None or (isinstance(value, list) and all(status in STATUSES for status in value)),
-    ),
+#: For each key of a ``Baseline`` that can be wrong, the words in which an error says what it must be.
+_EXPECTED = {
+    "finished": "true or false",
+    "metric": "a string",
+    "score": "a number from 0 to 1, or null",
+    "interval": "two rising numbers from 0 to 1, or null",
+    "counts": "an object of counts",
+    "grading": "an object",
+    "tasks": "an object",
+    "scores": "a list of numbers from 0 to 1",
+    "hash": "a string",
+    "cost": "an amount of 0 or more, or null",
+    "statuses": f"a list of {', '.join(STATUSES)}",
 }
 
 
-def read_baseline(path: Path) -> dict[str, Any]:
-    """The summary in a file or a run's folder, with all that the gate reads checked."""
+def read_baseline(path: Path) -> Baseline:
+    """Read the summary in a file or a run's folder, and check every key that the gate reads."""
     file = summary_file(path)
-    summary = read_record(file).fields
-    version = summary.get("format")
+    data = read_record(file).fields
+    version = data.get("format")
     if type(version) is int and version > FORMAT:
         raise InputError(f"{file} has format {version}, but this version reads {FORMAT}. Upgrade pytest-agentbench.")
-    if version != FORMAT or not isinstance(summary.get("benchmarks"), dict):
+    if version != FORMAT or not isinstance(data.get("benchmarks"), dict):
         raise InputError(
             f'{file} is not a summary, which has "format": {FORMAT} and an object "benchmarks". '
             "Give a run's summary.json, or its folder."
         )
-    _check(summary, _SUMMARY, str(file))
-    for name, figures in summary["benchmarks"].items():
-        _check(figures, _BENCHMARK, f"{file}, benchmark {name!r}")
-        for task, entry in figures["tasks"].items():
-            _check(entry, _TASK, f"{file}, benchmark {name!r}, task {task!r}")
-    return summary
+    if fault := _first_fault(Baseline, data):
+        raise InputError(f"{_describe(file, fault)}. Give a run's summary.json as it was written.")
+    # The validated copy would lack the keys that the gate does not know, so the file's own data is returned.
+    return cast(Baseline, data)
+
+
+def is_whole_summary(baseline: Baseline) -> bool:
+    """Say whether a baseline is a ``Summary`` as a run writes it, which it must be for a run to be added to it."""
+    # Adding a run drops the baseline's own verdict, so its form does not matter.
+    return _first_fault(Summary, {**baseline, "gate": None}) is None
 
 
 def summary_file(path: Path) -> Path:
+    """Return the path itself, or the summary in it if it is a run's folder."""
     file = path / "summary.json"
     if not path.is_dir():
         return path
@@ -81,11 +69,32 @@ def summary_file(path: Path) -> Path:
     raise InputError(f"{path} holds no summary.json. Give the folder of one run, or the file itself.")
 
 
-def _check(entry: object, rules: _Rules, where: str) -> None:
-    remedy = "Give a run's summary.json as it was written."
-    if not isinstance(entry, dict):
-        raise InputError(f"{where}: expected a JSON object, found {type(entry).__name__}. {remedy}")
-    for key, (wanted, holds) in rules.items():
-        if not holds(entry.get(key)):
-            found = shorten(json.dumps(entry[key]), 80) if key in entry else "missing"
-            raise InputError(f"{where}: {key!r} must be {wanted}, but is {found}. {remedy}")
+def _first_fault(kind: type, data: object) -> "ErrorDetails | None":
+    """Validate in strict mode, since pydantic would otherwise take ``true`` or ``"1"`` for a score."""
+    from pydantic import ValidationError
+
+    try:
+        _adapter(kind).validate_python(data, strict=True)
+    except ValidationError as error:
+        return error.errors(include_url=False)[0]
+    return None
+
+
+@cache
+def _adapter(kind: type) -> "TypeAdapter[Any]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def _describe(file: Path, fault: "ErrorDetails") -> str:
+    """Name the file, benchmark, task and key of a fault, and say what is wrong there."""
+    where, location = str(file), fault["loc"]
+    for key, noun in (("benchmarks", "benchmark"), ("tasks", "task")):
+        if len(location) > 1 and location[0] == key:
+            where, location = f"{where}, {noun} {location[1]!r}", location[2:]
+    if not location:
+        return f"{where}: expected a JSON object, found {type(fault['input']).__name__}"
+    found = "missing" if fault["type"] == "missing" else shorten(json.dumps(fault["input"]), 80)
+    verb = "is" if len(location) == 1 else "holds"
+    return f"{where}: {location[0]!r} must be {_EXPECTED[str(location[0])]}, but {verb} {found}"

@@ -1,63 +1,55 @@
-"""Adding a run's summary to an earlier one of the same agent, under the same grading.
+"""Adds a run's summary to an earlier one of the same agent, under the same grading.
 
-Every figure is worked out again from the tasks. One that the tasks' entries do not determine, as those of an older
-summary may not, is null or left out.
+Every figure is worked out again from the tasks. If the tasks' entries do not determine a figure, as can happen with an
+older summary, it is null or left out.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, fields
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
 from math import isclose
-from typing import Any
+from typing import Any, Literal
 
 from ..benchmarks.abilities import aggregate_of
-from ..core.attempt import STATUSES, Attempt, Slot
+from ..core.attempt import Attempt, Slot
 from ..core.benchmark import Benchmark
 from ..core.usage import Usage
 from ..results.agent_record import with_findings
-from ..results.store import _natural_order
-from ..results.summary import score_and_interval
-from .outcomes import Outcome, mean, outcomes
+from ..results.store import natural_order
+from ..results.summary import Aggregator, score_and_interval, status_counts, usage_summary
+from ..results.summary_format import BenchmarkSummary, Summary, TaskSummary, UsageSummary
+from .outcomes import mean, outcomes
 
-Entries = dict[str, dict[str, Any]]
+_Tasks = dict[str, TaskSummary]
+#: A benchmark's entry in one of the two summaries, and those of its tasks that go into the result.
+_Share = tuple[BenchmarkSummary, _Tasks]
+_FigureKind = Literal["metrics", "official"]
 
-_USAGE = [field.name for field in fields(Usage)]
-
-
-def can_be_combined(summary: dict[str, Any]) -> bool:
-    """Whether a summary that a user brought has all that ``combine`` reads, in the form that a run writes."""
-    try:
-        _usage_of([figures["usage"] for figures in summary["benchmarks"].values()])
-        for name, figures in summary["benchmarks"].items():
-            # Adding a benchmark's first task to the rest of it reads every key.
-            _combine(Benchmark(), name, figures, figures, dict(list(figures["tasks"].items())[1:]))
-    except (AttributeError, KeyError, StopIteration, TypeError, ValueError):
-        return False
-    return True
+_USAGE_KEYS = [field.name for field in fields(Usage)]
 
 
-def combine(
-    earlier: dict[str, Any], later: dict[str, Any], benchmark_named: Callable[[str], Benchmark]
-) -> dict[str, Any]:
+def combine(earlier: Summary, later: Summary, benchmark_named: Callable[[str], Benchmark]) -> Summary:
+    """Return a summary of the tasks of both. If nothing of the earlier one stays, that is ``later`` itself."""
     old, new = earlier["benchmarks"], later["benchmarks"]
     benchmarks = dict(sorted((old | new).items()))
     for name in old.keys() & new.keys():
-        if kept := _kept(old[name], new[name]):
-            benchmarks[name] = _combine(benchmark_named(name), name, old[name], new[name], kept)
+        if kept := _kept_tasks(old[name], new[name]):
+            aggregate = partial(aggregate_of, benchmark_named(name))
+            benchmarks[name] = _combine_benchmark(aggregate, name, old[name], new[name], kept)
     if benchmarks == new:
         return later
-    usage = _usage_of([figures["usage"] for figures in benchmarks.values()])
-    # The run's verdict was about its own tasks alone.
     return {
         **later,
         "agent": with_findings(later["agent"], earlier["agent"]),
         "benchmarks": benchmarks,
-        "usage": usage,
+        "usage": _total_usage([figures["usage"] for figures in benchmarks.values()]),
+        # The run's verdict was about its own tasks alone.
         "gate": None,
     }
 
 
-def _kept(old: dict[str, Any], new: dict[str, Any]) -> Entries:
-    """The earlier entries that stay: those of tasks that the run left out, or has fewer scores for."""
+def _kept_tasks(old: BenchmarkSummary, new: BenchmarkSummary) -> _Tasks:
+    """Return the earlier entries that stay: those of tasks that the run left out, or has fewer scores for."""
     before, now = outcomes(old), outcomes(new)
 
     def stays(task: str) -> bool:
@@ -70,42 +62,44 @@ def _kept(old: dict[str, Any], new: dict[str, Any]) -> Entries:
     return {task: entry for task, entry in old["tasks"].items() if stays(task)}
 
 
-def _combine(
-    benchmark: Benchmark, name: str, old: dict[str, Any], new: dict[str, Any], kept: Entries
-) -> dict[str, Any]:
+def _combine_benchmark(
+    aggregate: Aggregator, name: str, old: BenchmarkSummary, new: BenchmarkSummary, kept: _Tasks
+) -> BenchmarkSummary:
     taken = {task: entry for task, entry in new["tasks"].items() if task not in kept}
     both = kept | taken
-    read = outcomes({"tasks": both})
-    tasks = {task: _with_failures(both[task], read[task]) for task in sorted(both, key=_natural_order)}
+    tasks = {task: _with_exclusions_failed(both[task]) for task in sorted(both, key=natural_order)}
     attempts = [_attempts_of(name, task, entry) for task, entry in tasks.items()]
-    parts = [(figures, entries) for figures, entries in ((old, kept), (new, taken)) if entries]
+    score, interval = score_and_interval(attempts, aggregate(attempts))
+    shares = [(old, kept), (new, taken)] if taken else [(old, kept)]
     return {
         **new,
-        **score_and_interval(attempts, aggregate_of(benchmark, attempts)),
-        **{kind: _own_figures(benchmark, name, kind, tasks, [old, new]) for kind in ("metrics", "official")},
+        "score": score,
+        "interval": interval,
+        "metrics": _own_figures(aggregate, name, "metrics", tasks, [old, new]),
+        "official": _own_figures(aggregate, name, "official", tasks, [old, new]),
         "details": {},
-        "counts": {status: sum(each.status == status for task in attempts for each in task) for status in STATUSES},
-        **{key: _sum([_count_in(key, *part) for part in parts]) for key in ("unanswered", "retries")},
-        "usage": _usage_of([_usage_in(*part) for part in parts]),
+        "counts": status_counts(attempts),
+        "unanswered": _total_count("unanswered", shares),
+        "retries": _total_count("retries", shares),
+        "usage": _total_usage([_usage_of_share(*share) for share in shares]),
         "data": {**new["data"], "tasks": max(new["data"]["tasks"], len(tasks))},
         "caveats": list(dict.fromkeys(old["caveats"] + new["caveats"])),
         "tasks": tasks,
     }
 
 
-def _attempts_of(benchmark: str, task: str, entry: dict[str, Any]) -> list[Attempt]:
-    """The attempts that a task's entry stands for, with nothing but their statuses and scores."""
-    graded = [number for number, status in enumerate(entry["statuses"], 1) if status in ("passed", "failed")]
-    scores = dict(zip(graded, entry["scores"], strict=True))
+def _attempts_of(benchmark: str, task: str, entry: TaskSummary) -> list[Attempt]:
+    """Rebuild the attempts that a task's entry stands for, with nothing but their statuses and scores."""
+    scores = iter(entry["scores"])
     return [
-        Attempt(Slot(benchmark, task, number), status, scores.get(number))
+        Attempt(Slot(benchmark, task, number), status, next(scores) if status in ("passed", "failed") else None)
         for number, status in enumerate(entry["statuses"], 1)
     ]
 
 
-def _with_failures(entry: dict[str, Any], outcome: Outcome) -> dict[str, Any]:
-    """Write an older entry's excluded attempts as failures, where the gate reads them so."""
-    if outcome.scores == entry["scores"]:
+def _with_exclusions_failed(entry: TaskSummary) -> TaskSummary:
+    """Rewrite the excluded attempts of an older task that also has scores as failures, since the gate reads them so."""
+    if not (entry["scores"] and "excluded" in entry["statuses"]):
         return entry
     scores = iter(entry["scores"])
     graded = [status for status in entry["statuses"] if status not in ("error", "unrun")]
@@ -117,72 +111,77 @@ def _with_failures(entry: dict[str, Any], outcome: Outcome) -> dict[str, Any]:
 
 
 def _own_figures(
-    benchmark: Benchmark, name: str, kind: str, tasks: Entries, sources: list[dict[str, Any]]
+    aggregate: Aggregator, name: str, kind: _FigureKind, tasks: _Tasks, sources: list[BenchmarkSummary]
 ) -> dict[str, float]:
-    """The ``metrics`` or ``official`` figures, without any that the same sum gets wrong for one of the sources."""
-    figures = _from_tasks(benchmark, name, kind, tasks)
+    """Work out the benchmark's own figures over the combined tasks.
+
+    The method is tried on each source first. A figure that it does not reproduce there cannot be trusted, and is left
+    out.
+    """
+    figures = _figures_from_tasks(aggregate, name, kind, tasks)
     for source in sources:
-        again = _from_tasks(benchmark, name, kind, source["tasks"])
+        again = _figures_from_tasks(aggregate, name, kind, source["tasks"])
         for key, value in source[kind].items():
             if key not in again or not isclose(again[key], value, abs_tol=1e-9):
                 figures.pop(key, None)
     return figures
 
 
-def _from_tasks(benchmark: Benchmark, name: str, kind: str, tasks: Entries) -> dict[str, float]:
-    """Figures that follow from the scores are the benchmark's to work out. The others are means over the tasks."""
+def _figures_from_tasks(aggregate: Aggregator, name: str, kind: _FigureKind, tasks: _Tasks) -> dict[str, float]:
+    """Let the benchmark work out its figures from the scores, or take the means if tasks record their own figures."""
     attempts = {task: _attempts_of(name, task, entry) for task, entry in tasks.items()}
     if not any(kind in entry for entry in tasks.values()):
-        return dict(getattr(aggregate_of(benchmark, list(attempts.values())), kind))
+        return dict(getattr(aggregate(list(attempts.values())), kind))
     rows = [
-        entry[kind] if kind in entry else getattr(aggregate_of(benchmark, [attempts[task]]), kind)
-        for task, entry in tasks.items()
+        entry[kind] if kind in entry else getattr(aggregate([attempts[task]]), kind) for task, entry in tasks.items()
     ]
     keys = dict.fromkeys(key for row in rows for key in row)
     return {key: mean([row[key] for row in rows if key in row]) for key in keys}
 
 
-def _count_in(key: str, figures: dict[str, Any], entries: Entries) -> int | None:
-    """The part of one of a benchmark's counts that these tasks have; None if its tasks do not record theirs."""
-    total: int | None = figures[key]
-    if len(entries) == len(figures["tasks"]):
-        return total
-    if total != sum(entry.get(key, 0) for entry in figures["tasks"].values()):
+def _total_count(key: Literal["unanswered", "retries"], shares: list[_Share]) -> int | None:
+    """Add up a count over the shares. It is unknown if a share is only some tasks, and they do not record theirs."""
+    total = 0
+    for figures, tasks in shares:
+        whole = figures[key]
+        if whole is not None and len(tasks) == len(figures["tasks"]):
+            total += whole
+        elif whole == sum(entry.get(key, 0) for entry in figures["tasks"].values()):
+            total += sum(entry.get(key, 0) for entry in tasks.values())
+        else:
+            return None
+    return total
+
+
+def _usage_of_share(figures: BenchmarkSummary, tasks: _Tasks) -> UsageSummary | None:
+    """Return the part of a benchmark's usage that these tasks have, or None if its tasks do not record theirs."""
+    whole = figures["usage"]
+    if whole is None or len(tasks) == len(figures["tasks"]):
+        return whole
+    if _usage_of_tasks(figures["tasks"])["calls"] != whole["calls"]:
         return None
-    return sum(entry.get(key, 0) for entry in entries.values())
+    return _usage_of_tasks(tasks)
 
 
-def _sum(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
+def _usage_of_tasks(tasks: _Tasks) -> UsageSummary:
+    by_role = [entry.get("usage", {}) for entry in tasks.values()]
+    whole = _added(usage for roles in by_role for usage in roles.values())
+    if any(entry["cost"] is None for entry in tasks.values()):
+        whole = replace(whole, cost=None)
+    return usage_summary(whole, _added_by_role(by_role))
 
 
-def _usage_in(figures: dict[str, Any], entries: Entries) -> dict[str, Any] | None:
-    """The part of a benchmark's usage that these tasks have; None if its tasks do not record theirs."""
-    total: dict[str, Any] | None = figures["usage"]
-    if total is None or len(entries) == len(figures["tasks"]):
-        return total
-
-    def usage(tasks: Entries) -> dict[str, Any]:
-        by_role = [entry.get("usage", {}) for entry in tasks.values()]
-        whole = _added(each for roles in by_role for each in roles.values())
-        if any(entry["cost"] is None for entry in tasks.values()):
-            whole["cost"] = None
-        return {**whole, "roles": _by_role(by_role)}
-
-    return usage(entries) if usage(figures["tasks"])["calls"] == total["calls"] else None
-
-
-def _usage_of(parts: list[dict[str, Any] | None]) -> dict[str, Any] | None:
+def _total_usage(parts: list[UsageSummary | None]) -> UsageSummary | None:
     known = [part for part in parts if part is not None]
     if len(known) < len(parts):
         return None
-    return {**_added(known), "roles": _by_role([part["roles"] for part in known])}
+    return usage_summary(_added(known), _added_by_role([part["roles"] for part in known]))
 
 
-def _by_role(parts: list[Entries]) -> Entries:
-    roles = sorted({role for part in parts for role in part})
+def _added_by_role(parts: Sequence[Mapping[str, Mapping[str, Any]]]) -> dict[str, Usage]:
+    roles = {role for part in parts for role in part}
     return {role: _added(part[role] for part in parts if role in part) for role in roles}
 
 
-def _added(usages: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    return asdict(sum((Usage(**{key: each[key] for key in _USAGE if key in each}) for each in usages), Usage()))
+def _added(usages: Iterable[Mapping[str, Any]]) -> Usage:
+    return sum((Usage(**{key: each[key] for key in _USAGE_KEYS if key in each}) for each in usages), Usage())

@@ -1,4 +1,4 @@
-"""Whether a run came to its end. An unfinished one never passes the gate, and is never saved as a baseline.
+"""Decides whether a run came to its end. An unfinished one never passes the gate, and is never saved as a baseline.
 
 An ``unrun`` attempt alone does not tell. A test may skip an attempt, or a replay may lack its answer, and resuming
 would change neither. So the summary records what the command that wrote it knew.
@@ -6,42 +6,42 @@ would change neither. So the summary records what the command that wrote it knew
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import InputError
+from ..results.summary_format import AnySummary, Baseline, Summary
 from .baseline import read_baseline
 
 #: A benchmark's name and a task's id.
 TaskKey = tuple[str, str]
 
 
-def is_finished(summary: dict[str, Any]) -> bool:
-    """A summary that does not say, as older ones do not, is unfinished if any attempt was not run."""
+def is_finished(summary: AnySummary) -> bool:
+    """Say whether the run finished. An older summary does not tell, and is unfinished if any attempt is unrun."""
     if (finished := summary.get("finished")) is not None:
-        return bool(finished)
+        return finished
     counted = any((figures.get("counts") or {}).get("unrun") for figures in summary["benchmarks"].values())
     return not counted and not _unrun_tasks(summary)
 
 
-def only_skipped(summary: dict[str, Any], skipped: Collection[TaskKey]) -> bool:
-    """Whether every attempt that was not run is at one of these tasks, which were skipped on purpose."""
+def only_skipped(summary: AnySummary, skipped: Collection[TaskKey]) -> bool:
+    """Say whether every attempt that was not run is at one of these tasks, which were skipped on purpose."""
     return _unrun_tasks(summary).issubset(skipped)
 
 
 def skipped_in(folder: Path) -> set[TaskKey]:
-    """The tasks that the stored run skipped on purpose, which is known only if it finished."""
+    """Return the tasks that the stored run skipped on purpose. They are known only if it finished."""
     summary = _stored_summary(folder)
     return _unrun_tasks(summary) if summary and is_finished(summary) else set()
 
 
-def parts_finished(whole: dict[str, Any], folders: Sequence[Path]) -> bool:
-    """Whether the run that was merged from these folders is finished."""
+def parts_finished(whole: Summary, folders: Sequence[Path]) -> bool:
+    """Say whether the run that was merged from these folders is finished."""
     if not all(is_finished(summary) for folder in folders if (summary := _stored_summary(folder))):
         return False
     return only_skipped(whole, {task for folder in folders for task in skipped_in(folder)})
 
 
-def _unrun_tasks(summary: dict[str, Any]) -> set[TaskKey]:
+def _unrun_tasks(summary: AnySummary) -> set[TaskKey]:
     return {
         (name, task)
         for name, figures in summary["benchmarks"].items()
@@ -50,8 +50,8 @@ def _unrun_tasks(summary: dict[str, Any]) -> set[TaskKey]:
     }
 
 
-def _stored_summary(folder: Path) -> dict[str, Any] | None:
-    """None for a new folder or a run that was killed, whose attempts must then speak for themselves."""
+def _stored_summary(folder: Path) -> Baseline | None:
+    """Read a folder's summary. A new folder has none, and neither has a run that was killed."""
     try:
         return read_baseline(folder / "summary.json")
     except InputError:

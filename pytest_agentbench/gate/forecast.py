@@ -1,10 +1,11 @@
-"""What can be said about a run before any money is spent."""
+"""Says what can be known about a run before any money is spent."""
 
 from collections.abc import Mapping
 from math import fsum
 from typing import Any
 
 from ..host.text import count
+from ..results.summary_format import Baseline, BaselineBenchmark, BaselineTask
 from .outcomes import mean, outcomes
 from .pairing import Pair, Pairing, attempt_cost, pair_up
 from .settings import GateSettings
@@ -12,11 +13,11 @@ from .significance import FLIPS, POWER, detectable_drop, drop_bound
 from .verdict import NO_BENCHMARK, unknown_cost
 
 #: For each task's id, its hash and the number of attempts.
-Tasks = Mapping[str, tuple[str, int]]
+PlannedTasks = Mapping[str, tuple[str, int]]
 
 
-def forecast(baseline: dict[str, Any] | None, planned: Mapping[str, Tasks], settings: GateSettings) -> list[str]:
-    """For each benchmark: the attempts, their likely cost, and what a gate could tell from them."""
+def forecast(baseline: Baseline | None, planned: Mapping[str, PlannedTasks], settings: GateSettings) -> list[str]:
+    """Describe each benchmark's attempts, their likely cost, and what a gate could tell from them."""
     lines = []
     for name, tasks in planned.items():
         figures = baseline["benchmarks"].get(name) if baseline else None
@@ -39,12 +40,12 @@ def forecast(baseline: dict[str, Any] | None, planned: Mapping[str, Tasks], sett
 
 
 def doomed(
-    baseline: dict[str, Any],
-    planned: Mapping[str, Tasks],
+    baseline: Baseline,
+    planned: Mapping[str, PlannedTasks],
     gradings: Mapping[str, dict[str, Any]],
     settings: GateSettings,
 ) -> str | None:
-    """Why the gate would be invalid whatever the agent does; None if it has a chance."""
+    """Say why the gate would be invalid whatever the agent does, or return None if it has a chance."""
     reasons = [] if planned else [NO_BENCHMARK]
     for name, tasks in planned.items():
         pairing = _best_pairing(baseline["benchmarks"].get(name), tasks, gradings.get(name), settings)
@@ -59,14 +60,21 @@ def doomed(
 
 
 def _best_pairing(
-    figures: dict[str, Any] | None, tasks: Tasks, grading: dict[str, Any] | None, settings: GateSettings
+    figures: BaselineBenchmark | None, tasks: PlannedTasks, grading: dict[str, Any] | None, settings: GateSettings
 ) -> Pairing:
-    """The pairing if every task gets a score, except those that the baseline excluded, which are excluded again."""
-    entries, before = {}, outcomes(figures) if figures else {}
+    """Pair the tasks as if each got a score. Those that the baseline excluded are taken to be excluded again."""
+    before = outcomes(figures) if figures else {}
+    entries: dict[str, BaselineTask] = {}
     for task, (digest, _) in tasks.items():
-        excluded = task in before and before[task].lack == "excluded"
-        entries[task] = {"hash": digest, **({"scores": [], "statuses": ["excluded"]} if excluded else {"scores": [1]})}
-    candidate = {"metric": figures and figures["metric"], "grading": grading, "tasks": entries}
+        if task in before and before[task].lack == "excluded":
+            entries[task] = {"hash": digest, "scores": [], "statuses": ["excluded"]}
+        else:
+            entries[task] = {"hash": digest, "scores": [1]}
+    candidate: BaselineBenchmark = {
+        "metric": figures["metric"] if figures else "",
+        "grading": grading,
+        "tasks": entries,
+    }
     return pair_up(figures, candidate, settings.max_unpaired)
 
 
@@ -78,7 +86,7 @@ def _cost_obstacles(pairs: list[Pair], settings: GateSettings) -> list[str]:
     return []
 
 
-def _cost(figures: dict[str, Any] | None, tasks: Tasks) -> str:
+def _cost(figures: BaselineBenchmark | None, tasks: PlannedTasks) -> str:
     if figures is None:
         return "the cost is unknown without a baseline"
     # An attempt that ended in error was cut short, so its cost says little about a whole one.
@@ -92,8 +100,9 @@ def _cost(figures: dict[str, Any] | None, tasks: Tasks) -> str:
     usual = mean(list(known.values()))
     total = fsum(known.get(task, usual) * number for task, (_, number) in tasks.items())
     amount = "under $0.01" if 0 < total < 0.01 else f"about ${total:,.2f}"
-    guessed = sum(task not in known for task in tasks)
-    return f"{amount} at the baseline's costs" + (f", taking their mean for {count(guessed, 'task')}" * bool(guessed))
+    if guessed := sum(task not in known for task in tasks):
+        return f"{amount} at the baseline's costs, taking their mean for {count(guessed, 'task')}"
+    return f"{amount} at the baseline's costs"
 
 
 def _sensitivity(drop: float | None, score: float, gated: bool) -> str:

@@ -1,4 +1,4 @@
-"""Whether a run is better than its baseline by more than chance."""
+"""Decides whether a run is better than its baseline by more than chance."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ from .significance import LEVEL, drops_of, holm, p_value
 
 
 def improved(pairings: Mapping[str, Pairing]) -> dict[str, bool]:
-    """For each benchmark, whether its score rose significantly. This is the gate's test with the sides exchanged.
+    """Say for each benchmark whether its score rose significantly, by the gate's test with the sides exchanged.
 
     Missing attempts cannot make a rise: the run's count as 0, and the baseline's as 1.
     """
@@ -22,5 +22,5 @@ def improved(pairings: Mapping[str, Pairing]) -> dict[str, bool]:
 
 
 def fell(pairing: Pairing) -> bool:
-    """Whether the score is lower at all, with the run's missing attempts counted as 0."""
+    """Say whether the score is lower at all, with the run's missing attempts counted as 0."""
     return not pairing.obstacles and round(mean(drops_of(pairing.worst_case())), 6) > 0

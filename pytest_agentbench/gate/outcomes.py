@@ -1,16 +1,18 @@
-"""What a summary says of each task: the scores of its attempts, and why the others have none."""
+"""Reads what a summary says of each task: the scores of its attempts, and why the others have none."""
 
 import heapq
 from collections.abc import Sequence
 from math import fsum
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from ..results.summary_format import AnyBenchmark, AnyTask
 
 _UNSCORED = ("excluded", "error", "unrun")
 #: A hand-made summary may count any number of attempts. More than this for each task would change no verdict.
 _MOST_MISSING = 1000
 
 
-class Outcome(NamedTuple):
+class TaskOutcome(NamedTuple):
     scores: list[float]
     #: For each attempt without a score, its status, or ``unscored`` if the summary does not tell.
     missing: list[str]
@@ -25,17 +27,17 @@ class Outcome(NamedTuple):
 
     @property
     def lack(self) -> str | None:
-        """Why the task has no score; None if it has one."""
+        """Say why the task has no score, or return None if it has one."""
         if self.scores:
             return None
         return next((status for status in _UNSCORED if status in self.missing), "unscored")
 
     def filled(self, score: float) -> list[float]:
-        """The scores, had every missing attempt got this one."""
+        """Return the scores as they would be if every missing attempt had got this one."""
         return self.scores + [score] * len(self.missing)
 
 
-def outcomes(figures: dict[str, Any]) -> dict[str, Outcome]:
+def outcomes(figures: AnyBenchmark) -> dict[str, TaskOutcome]:
     """Read each task of a benchmark's entry in a summary."""
     tasks = figures["tasks"]
     missing = {task: _missing(entry) for task, entry in tasks.items()}
@@ -48,23 +50,23 @@ def mean(values: Sequence[float]) -> float:
     return fsum(values) / len(values)
 
 
-def _outcome(scores: list[float], missing: list[str]) -> Outcome:
-    """Older runs excluded a task's failed attempts and kept the others. Those count as the failures that they were."""
+def _outcome(scores: list[float], missing: list[str]) -> TaskOutcome:
+    """Count excluded attempts beside scored ones as failures, since older runs excluded only attempts that failed."""
     if scores and "excluded" in missing:
-        return Outcome(scores + [0.0] * missing.count("excluded"), [each for each in missing if each != "excluded"])
-    return Outcome(scores, missing)
+        return TaskOutcome(scores + [0.0] * missing.count("excluded"), [each for each in missing if each != "excluded"])
+    return TaskOutcome(scores, missing)
 
 
-def _missing(entry: dict[str, Any]) -> list[str]:
+def _missing(entry: AnyTask) -> list[str]:
     statuses = entry.get("statuses")
     if not statuses:
         return [] if entry["scores"] else ["unscored"]
-    missing = [status for status in statuses if status in _UNSCORED]
+    missing: list[str] = [status for status in statuses if status in _UNSCORED]
     return missing + ["unscored"] * (len(statuses) - len(missing) - len(entry["scores"]))
 
 
-def _deal_out_counts(figures: dict[str, Any], missing: dict[str, list[str]]) -> None:
-    """Without statuses, give the missing attempts of the benchmark's counts to the tasks with the fewest attempts."""
+def _deal_out_counts(figures: AnyBenchmark, missing: dict[str, list[str]]) -> None:
+    """Give the missing attempts in ``counts`` to the tasks with the fewest attempts, for a file without statuses."""
     counts = {status: int(number) for status in _UNSCORED if (number := (figures.get("counts") or {}).get(status))}
     if not counts or not missing:
         return

@@ -1,13 +1,14 @@
-"""Matching one benchmark's tasks in two summaries, and whether they can be compared at all."""
+"""Matches one benchmark's tasks in two summaries, and decides whether they can be compared at all."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..host.text import count
 from ..results.manifest import GRADING_PARTS, differences_between
-from .outcomes import Outcome, mean, outcomes
+from ..results.summary_format import AnyBenchmark, AnySummary, AnyTask
+from .outcomes import TaskOutcome, mean, outcomes
 from .significance import Scores
 
 #: Why a task has no pair.
@@ -20,18 +21,18 @@ CAUSES = {
     "new": "not in the baseline",
     "baseline": "without a score in the baseline",
 }
-# Every other key of "grading" can move a score, or might, since a benchmark may add its own.
+#: A change in these keys of ``grading`` is only noted. Any other might move a score, and so forbids a comparison.
 _NOTED_ONLY = {"sandbox"}
 
 
 class Pair(NamedTuple):
     task: str
     #: Its entries in the two summaries.
-    baseline: dict[str, Any]
-    candidate: dict[str, Any]
+    baseline: AnyTask
+    candidate: AnyTask
     #: Its attempts there.
-    old: Outcome
-    new: Outcome
+    old: TaskOutcome
+    new: TaskOutcome
 
     @property
     def before(self) -> float:
@@ -48,7 +49,7 @@ class Pairing:
     #: The tasks that would be pairs, if the candidate had a score for them.
     ungraded: list[Pair] = field(default_factory=list)
     #: The candidate's tasks, paired or not, but for those that are excluded on both sides.
-    selected: list[Outcome] = field(default_factory=list)
+    selected: list[TaskOutcome] = field(default_factory=list)
     #: How many of the candidate's tasks have no pair, by cause.
     unpaired: dict[str, int] = field(default_factory=dict)
     #: How many are excluded on both sides, and so count as neither.
@@ -61,22 +62,22 @@ class Pairing:
 
     @property
     def missing(self) -> dict[str, int]:
-        """How many of the candidate's attempts have no score, by cause."""
+        """Count the candidate's attempts that have no score, by cause."""
         return _in_order(Counter(cause for task in self.selected for cause in task.missing))
 
     def worst_case(self) -> list[Scores]:
-        """The scores of each task that the baseline has one for, with the candidate's missing attempts as 0."""
+        """Return both sides' scores wherever the baseline has one, with the candidate's missing attempts as 0."""
         return [(pair.old.scores, pair.new.filled(0)) for pair in self.pairs + self.ungraded]
 
 
-def pairings(baseline: dict[str, Any], candidate: dict[str, Any], max_unpaired: float) -> dict[str, Pairing]:
+def pairings(baseline: AnySummary, candidate: AnySummary, max_unpaired: float) -> dict[str, Pairing]:
     """Pair up each of the candidate's benchmarks, given the two summaries."""
     old, new = baseline["benchmarks"], candidate["benchmarks"]
     return {name: pair_up(old.get(name), new[name], max_unpaired) for name in sorted(new)}
 
 
-def pair_up(baseline: dict[str, Any] | None, candidate: dict[str, Any], max_unpaired: float) -> Pairing:
-    """From a benchmark's figures in each summary. The candidate's tasks are the selected ones."""
+def pair_up(baseline: AnyBenchmark | None, candidate: AnyBenchmark, max_unpaired: float) -> Pairing:
+    """Pair each of the candidate's tasks with the baseline's, given one benchmark's entry in each summary."""
     now = outcomes(candidate)
     if baseline is None:
         obstacle = "the baseline does not have this benchmark"
@@ -110,14 +111,14 @@ def pair_up(baseline: dict[str, Any] | None, candidate: dict[str, Any], max_unpa
 
 
 def beyond_allowance(missing_shares: Sequence[float], max_unpaired: float) -> float | None:
-    """The share of attempts that is missing, given each task's, if that is too much. Each task weighs the same."""
+    """Return the share of attempts that is missing, if it is more than is allowed. Each task weighs the same."""
     share = mean(missing_shares)
     return share if round(share, 9) > round(max_unpaired, 9) else None
 
 
-def attempt_cost(task: dict[str, Any]) -> float | None:
-    """The mean cost of a task's attempts; None if unknown."""
-    cost: float | None = task.get("cost")
+def attempt_cost(task: AnyTask) -> float | None:
+    """Return the mean cost of a task's attempts, or None if it is unknown."""
+    cost = task.get("cost")
     if cost is None:
         return None
     attempts = max(len(task["scores"]), sum(status != "unrun" for status in task.get("statuses") or ()))
@@ -125,6 +126,7 @@ def attempt_cost(task: dict[str, Any]) -> float | None:
 
 
 def listing(causes: Mapping[str, int], **words: str) -> str:
+    """Put counts by cause into words, such as "2 not run". ``words`` replaces the wording of a cause."""
     return ", ".join(f"{number:,} {(CAUSES | words)[cause]}" for cause, number in causes.items())
 
 
@@ -133,7 +135,7 @@ def _in_order(causes: Counter[str]) -> dict[str, int]:
 
 
 def _shortage(pairing: Pairing, max_unpaired: float) -> str | None:
-    """Why too little is paired. A paired task counts with the share of its attempts that either side lacks."""
+    """Say why too little is paired, if so. A paired task counts with the share of attempts that either side lacks."""
     why, tasks = listing(pairing.unpaired), sum(pairing.unpaired.values())
     if not pairing.pairs:
         otherwise = f"{pairing.excluded:,} excluded on both sides" if pairing.excluded else "none was selected"
@@ -153,8 +155,8 @@ def _shortage(pairing: Pairing, max_unpaired: float) -> str | None:
     return f"no pair for {share:.1%} of the attempts ({'; '.join(parts)}), {too_many}"
 
 
-def _grading(baseline: dict[str, Any], candidate: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The differences in grading that forbid a comparison, and those that are only worth knowing."""
+def _grading(baseline: AnyBenchmark, candidate: AnyBenchmark) -> tuple[list[str], list[str]]:
+    """Return the differences in grading that forbid a comparison, and those that are only worth knowing."""
     obstacles, notes = [], []
     if baseline["metric"] != candidate["metric"]:
         obstacles.append(f"the metric differs ({baseline['metric']!r}, now {candidate['metric']!r})")

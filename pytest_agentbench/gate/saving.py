@@ -1,9 +1,10 @@
-"""What may be saved as a baseline, and what becomes of the one that is there."""
+"""Decides what may be saved as a baseline, and what becomes of the one that is there."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError
@@ -12,8 +13,9 @@ from ..host.text import count
 from ..results.agent_record import agent_differences, is_record
 from ..results.manifest import Manifest
 from ..results.store import StoredRun
-from .baseline import read_baseline
-from .combining import can_be_combined, combine
+from ..results.summary_format import AnyBenchmark, Baseline, Summary
+from .baseline import is_whole_summary, read_baseline
+from .combining import combine
 from .completion import is_finished
 from .improvement import fell, improved
 from .outcomes import outcomes
@@ -21,9 +23,23 @@ from .pairing import beyond_allowance, listing, pairings
 from .settings import GateSettings
 from .verdict import NO_BENCHMARK, UNFINISHED, answered_nothing
 
+#: For each benchmark of a run, its metric and its grading.
+_Gradings = dict[str, tuple[str, dict[str, Any]]]
 
-def existing_baseline(file: Path) -> dict[str, Any] | None:
-    """The baseline that saving to this file would change; None if there is nothing to lose."""
+
+def check_target(path: Path, results: Path | None) -> None:
+    """Refuse a file to which no baseline can be saved, or which holds something else."""
+    file = Path(os.path.realpath(path))
+    folder = next((each for each in file.parents if os.path.exists(each)), file)
+    if file.is_dir() or file.is_symlink() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"The baseline cannot be written to {path}. Name a file in a writable folder.")
+    if results and file == Path(os.path.realpath(results), "summary.json"):
+        raise InputError(f"{path} is this run's own summary, which every command rewrites. Save to another file.")
+    existing_baseline(path)
+
+
+def existing_baseline(file: Path) -> Baseline | None:
+    """Read the baseline that saving to this file would change, or return None if there is nothing to lose."""
     if not file.exists() or (file.is_file() and file.stat().st_size == 0):
         return None
     try:
@@ -46,36 +62,36 @@ def check_plan(file: Path, manifest: Manifest, results: Path | None) -> None:
     if results and holds_run(results):
         stored = StoredRun(results)
         for name, plan in stored.manifest.benchmarks.items():
+            # With nothing selected, the slots are only the attempts that the folder holds.
             plan.selected = {}
             if started := {slot.task for slot in stored.slots(name)}:
                 plans.setdefault(name, plan)
                 tasks.setdefault(name, set()).update(started)
-    benchmarks = {
-        name: {"metric": plan.metric, "grading": plan.grading, "tasks": tasks[name]} for name, plan in plans.items()
-    }
-    if difference := _difference(existing, {"agent": manifest.agent, "benchmarks": benchmarks}):
+    gradings = {name: (plan.metric, plan.grading) for name, plan in plans.items()}
+    if difference := _difference(existing, manifest.agent, gradings):
         _check_nothing_is_lost(file, existing, tasks, difference)
 
 
-def new_content(file: Path, summary: dict[str, Any], benchmark_named: Callable[[str], Benchmark]) -> dict[str, Any]:
-    """What the file should hold once this run is saved to it. It is read again, since a run takes long."""
+def new_content(file: Path, summary: Summary, benchmark_named: Callable[[str], Benchmark]) -> Summary:
+    """Return what the file should hold with this run saved. The file is read again, as it may have changed."""
     if (existing := existing_baseline(file)) is None:
         return summary
-    if difference := _difference(existing, summary):
+    if difference := _difference(existing, summary["agent"], _gradings(summary)):
         tasks = {name: figures["tasks"] for name, figures in summary["benchmarks"].items()}
         _check_nothing_is_lost(file, existing, tasks, difference)
         return summary
-    return combine(existing, summary, benchmark_named)
+    # A baseline that is not a whole summary would have been a difference.
+    return combine(cast(Summary, existing), summary, benchmark_named)
 
 
-def unfit(summary: dict[str, Any], settings: GateSettings) -> str | None:
-    """Why a run would make a poor baseline, and the remedy; None if it would do."""
+def unfit(summary: Summary, settings: GateSettings) -> str | None:
+    """Say why a run would make a poor baseline and what to do, or return None if it would make a good one."""
     if not summary["benchmarks"]:
         return _not_fit([NO_BENCHMARK], "Select some tasks.")
     if not is_finished(summary):
         return _not_fit([UNFINISHED], "Resume it, which keeps its answers.")
     # The agent `null` answers nothing on purpose.
-    if summary.get("agent", {}).get("spec") != "null":
+    if summary["agent"]["spec"] != "null":
         crashed = [name for name, figures in summary["benchmarks"].items() if answered_nothing(figures)]
         if crashed:
             reasons = [f"the agent answered no task of {name}" for name in crashed]
@@ -89,8 +105,8 @@ def unfit(summary: dict[str, Any], settings: GateSettings) -> str | None:
     return None
 
 
-def reason_to_keep(baseline: dict[str, Any], summary: dict[str, Any], settings: GateSettings) -> str | None:
-    """Why a run that passed the gate must not replace the baseline that it was held against.
+def reason_to_keep(baseline: Baseline, summary: Summary, settings: GateSettings) -> str | None:
+    """Say why a run that passed the gate must not replace the baseline that it was held against, if so.
 
     Saving every tolerated drop would let the score sink without limit, one step at a time.
     """
@@ -98,7 +114,7 @@ def reason_to_keep(baseline: dict[str, Any], summary: dict[str, Any], settings: 
     if not any(improved(paired).values()):
         return "this run is no significant improvement on it"
     for name, pairing in paired.items():
-        if pairing.ungraded and _difference(baseline, summary):
+        if pairing.ungraded and _difference(baseline, summary["agent"], _gradings(summary)):
             return f"it would lose the score of {count(len(pairing.ungraded), 'task')} of {name}"
         if fell(pairing):
             return f"the score on {name} fell"
@@ -109,8 +125,11 @@ def _not_fit(reasons: list[str], remedy: str) -> str:
     return f"This run is not fit to be a baseline: {'; '.join(reasons)}. {remedy}"
 
 
-def _unscored(name: str, figures: dict[str, Any], settings: GateSettings) -> str | None:
-    """Excluded tasks count, or a broken environment would take them out of every later gate on that machine."""
+def _unscored(name: str, figures: AnyBenchmark, settings: GateSettings) -> str | None:
+    """Say why too many attempts lack a score, if they do.
+
+    Excluded tasks count too. Otherwise a broken environment would take them out of every later gate on that machine.
+    """
     tasks = outcomes(figures).values()
     why = listing(Counter(status for task in tasks for status in task.missing), excluded="excluded")
     if not any(task.scores for task in tasks):
@@ -123,23 +142,27 @@ def _unscored(name: str, figures: dict[str, Any], settings: GateSettings) -> str
     return None
 
 
-def _difference(existing: dict[str, Any], run: dict[str, Any]) -> str | None:
-    """Why the run's results cannot stand beside those of the baseline; None if they can."""
+def _gradings(summary: Summary) -> _Gradings:
+    return {name: (figures["metric"], figures["grading"]) for name, figures in summary["benchmarks"].items()}
+
+
+def _difference(existing: Baseline, agent: Mapping[str, Any], gradings: _Gradings) -> str | None:
+    """Say why the run's results cannot stand beside those of the baseline, or return None if they can."""
     if not is_record(existing.get("agent")):
         return "it does not record its agent"
-    if differences := agent_differences(existing["agent"], run["agent"]):
+    if differences := agent_differences(existing["agent"], agent):
         return f"it is of another agent, or of another version of this one: {'; '.join(differences)}"
-    for name, figures in run["benchmarks"].items():
-        old = existing["benchmarks"].get(name, figures)
-        if (old["metric"], old.get("grading")) != (figures["metric"], figures["grading"]):
+    for name, grading in gradings.items():
+        old = existing["benchmarks"].get(name)
+        if old and (old["metric"], old.get("grading")) != grading:
             return f"its {name} was graded differently"
-    if not can_be_combined(existing):
+    if not is_whole_summary(existing):
         return "it is not as a run wrote it"
     return None
 
 
 def _check_nothing_is_lost(
-    file: Path, existing: dict[str, Any], tasks: Mapping[str, Collection[str]], difference: str
+    file: Path, existing: Baseline, tasks: Mapping[str, Collection[str]], difference: str
 ) -> None:
     lost = [
         f"{count(len(absent), 'task')} of {name}"

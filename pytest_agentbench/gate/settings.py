@@ -26,13 +26,13 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class GateSettings:
-    #: In points.
+    #: The drop that must be ruled out, in points.
     margin: float = 5.0
     strict: bool = False
     max_unpaired: float = 0.1
-    #: In points.
+    #: The lowest score that is allowed, in points.
     min_score: float | None = None
-    #: As a share of the baseline's cost per attempt.
+    #: How much dearer an attempt may get, as a share of its cost in the baseline.
     max_cost_growth: float | None = None
 
     def __post_init__(self) -> None:
@@ -42,7 +42,7 @@ class GateSettings:
 
     @classmethod
     def parse(cls, texts: Mapping[str, str | None], *, strict: bool, source: Callable[[str], str]) -> "GateSettings":
-        """From what the user wrote for each of ``NUMBERS``. ``source`` names a setting's option, for an error."""
+        """Parse what the user wrote for each of ``NUMBERS``. ``source`` names a setting's option, for an error."""
         numbers = {name: _checked(name, text, source(name)) for name, text in texts.items() if text}
         return cls(strict=strict, **numbers)
 

@@ -1,4 +1,4 @@
-"""Whether a drop between paired tasks is more than chance, and how large it could be.
+"""Tests whether a drop between paired tasks is more than chance, and bounds how large it could be.
 
 Nothing here is random, and sums are taken in a fixed order, so every machine reaches the same verdict.
 """
@@ -17,18 +17,18 @@ FLIPS = 0.15
 #: The scores of one task's attempts: the baseline's, then the candidate's.
 Scores = tuple[Sequence[float], Sequence[float]]
 #: The values that a whole number can take, rising from 0, each with its chance.
-_Outcomes = Sequence[tuple[int, float]]
+_Distribution = Sequence[tuple[int, float]]
 
 _quantile = NormalDist().inv_cdf
 
 
 def drops_of(tasks: Sequence[Scores]) -> list[float]:
-    """By how much each task's mean score fell. Rounding keeps floating point from making a drop of equal scores."""
+    """Return how far each task's mean score fell. Rounding keeps floating point from making a drop of equal scores."""
     return [round(fsum(before) / len(before) - fsum(after) / len(after), 9) for before, after in tasks]
 
 
 def p_value(drops: Sequence[float], tasks: Sequence[Scores]) -> float:
-    """The chance of so large a drop if the agent is as good as it was.
+    """Return the chance of so large a drop if the agent is as good as it was.
 
     Sign flips are exact only if both sides have as many attempts. Otherwise the drops are skewed, so shuffling the
     attempts must confirm a finding. Shuffling alone would take a task's attempts for independent evidence.
@@ -40,14 +40,17 @@ def p_value(drops: Sequence[float], tasks: Sequence[Scores]) -> float:
 
 
 def sign_flip_p(drops: Sequence[float]) -> float:
-    """The chance of so little gain if each task's change had a random sign. For passes and failures, McNemar's test."""
+    """Return the chance of so little gain if each task's change had a random sign.
+
+    For passes and failures, this is McNemar's test.
+    """
     grid = _grid(sum(map(bool, drops)))
     steps = [step for drop in drops if (step := round(drop * grid))]
     return _at_most(-sum(step for step in steps if step < 0), [((0, 0.5), (abs(step), 0.5)) for step in steps])
 
 
 def shuffle_p(tasks: Sequence[Scores]) -> float:
-    """The chance of so low a total for the candidate if each task's attempts were dealt to the two sides at random."""
+    """Return the chance of so low a total for the candidate if each task's attempts went to either side at random."""
     varied = [(before, after) for before, after in tasks if len({*before, *after}) > 1]
     grid, observed, terms = _grid(sum(len(after) for _, after in varied)), 0, []
     for before, after in varied:
@@ -59,7 +62,7 @@ def shuffle_p(tasks: Sequence[Scores]) -> float:
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:
-    """Each p, raised so that the chance of any false alarm among them all stays at the level."""
+    """Raise each p by Holm's method, so that the chance of any false alarm among them all stays at the level."""
     adjusted, highest = {}, 0.0
     for rank, name in enumerate(sorted(p_values, key=p_values.__getitem__)):
         adjusted[name] = highest = max(highest, min(1.0, p_values[name] * (len(p_values) - rank)))
@@ -67,9 +70,9 @@ def holm(p_values: Mapping[str, float]) -> dict[str, float]:
 
 
 def drop_bound(drops: Sequence[float]) -> float:
-    """The largest mean drop that these do not rule out, at 95%, one-sided.
+    """Return the largest mean drop that these drops do not rule out, at 95%, one-sided.
 
-    A score bound, like Wilson's. The variance is taken at the bound, as if the drop that went unseen came from
+    It is a score bound, like Wilson's. The variance is taken at the bound, as if the drop that went unseen came from
     tasks lost whole, so it does not vanish when nothing changed.
     """
     tasks = len(drops)
@@ -84,9 +87,10 @@ def drop_bound(drops: Sequence[float]) -> float:
 
 
 def detectable_drop(attempts: Sequence[tuple[int, int]], benchmarks: int) -> float | None:
-    """The smallest drop that is found with chance ``POWER``, given each task's number of attempts on the two sides.
+    """Return the smallest drop that is found with chance ``POWER``, given each task's attempts on the two sides.
 
-    A normal approximation, for tasks that are lost whole. None if not even losing them all would be significant.
+    This is a normal approximation, for tasks that are lost whole. If not even losing them all would be significant,
+    the result is None.
     """
     tasks, level = len(attempts), LEVEL / benchmarks
     if 0.5**tasks > level:
@@ -103,7 +107,7 @@ def detectable_drop(attempts: Sequence[tuple[int, int]], benchmarks: int) -> flo
 
 
 def _grid(terms: int) -> int:
-    """Into how many steps a score is rounded: fewer in a long sum, whose every step costs time.
+    """Choose into how many steps a score is rounded. A long sum gets fewer, since each step costs time.
 
     The tests are exact for the rounded scores. Multiples of 60 leave the usual fractions as they are.
     """
@@ -111,8 +115,11 @@ def _grid(terms: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _totals(ordered: tuple[int, ...], drawn: int) -> _Outcomes:
-    """By how much the sum of some of these, drawn without replacement, exceeds the least possible."""
+def _totals(ordered: tuple[int, ...], drawn: int) -> _Distribution:
+    """Return the distribution of the sum of ``drawn`` of these values, less the least sum that is possible.
+
+    The values are drawn without replacement.
+    """
     ways = {(0, 0): 1}
     for value, copies in Counter(ordered).items():
         grown: dict[tuple[int, int], int] = defaultdict(int)
@@ -124,8 +131,8 @@ def _totals(ordered: tuple[int, ...], drawn: int) -> _Outcomes:
     return sorted((total - least, number / draws) for (taken, total), number in ways.items() if taken == drawn)
 
 
-def _at_most(limit: int, terms: Sequence[_Outcomes]) -> float:
-    """The chance that independent terms sum to no more than the limit, by convolution."""
+def _at_most(limit: int, terms: Sequence[_Distribution]) -> float:
+    """Return the chance that independent terms sum to no more than the limit, by convolution."""
     import numpy
 
     unit = gcd(*{value for term in terms for value, _ in term}) or 1

@@ -47,7 +47,7 @@ def _register_controller(config: pytest.Config, controller: Controller) -> None:
     plugins.register(controller, "agentbench-controller")
     plugins.register(CrashedWorkers(config, controller.options, controller.coordinator), "agentbench-crashes")
     if config.getoption("htmlpath", None):
-        from ..reports.html import HtmlReport
+        from .html_report import HtmlReport
 
         plugins.register(HtmlReport(config, controller, controller.coordinator.gate.baseline), "agentbench-html")
     # xdist would hand out long runs of neighbours, and so bunch slow tasks on one worker.

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pytest
 
@@ -10,6 +10,8 @@ from ..core.attempt import Slot
 from ..host.secrets import redact
 from ..host.text import printable
 from ..reports.verdict import lines, not_covered, sentence
+from ..results.manifest import FORMAT
+from ..results.summary_format import GateVerdict, Summary
 from ..run.coordinator import Coordinator
 from ..run.options import RunOptions
 from .options import repeatable
@@ -18,6 +20,10 @@ PREFIX = "agentbench::"
 
 _RECOUNTED = "These attempts were shown as excluded. They count as failed, since a later attempt at the task counts:"
 _MOST_IDS = 100
+#: Stands for the summary of a command that selected no attempt, or could not store its summary.
+_NO_RUN = Summary(
+    format=FORMAT, agent={"spec": "", "args": {}, "source": None}, platform={}, benchmarks={}, usage=None, gate=None
+)
 
 
 class RunCheck(NamedTuple):
@@ -25,11 +31,11 @@ class RunCheck(NamedTuple):
     lines: list[str]
 
 
-def checks_of(summary: dict[str, Any] | None, coordinator: Coordinator, options: RunOptions) -> dict[str, RunCheck]:
+def checks_of(summary: Summary | None, coordinator: Coordinator, options: RunOptions) -> dict[str, RunCheck]:
     """Judge the run as a whole, and save it as a baseline if that is asked for."""
     checks = {}
-    summary = summary or {"benchmarks": {}}
-    if verdict := summary.get("gate") or coordinator.gate.judge(summary):
+    summary = summary or _NO_RUN
+    if verdict := summary["gate"] or coordinator.gate.judge(summary):
         checks["gate"] = RunCheck(verdict["passed"], [sentence(verdict), *lines(verdict)])
     if saved := coordinator.gate.save(summary):
         checks["baseline"] = RunCheck(*saved)
@@ -66,8 +72,10 @@ def log_cut_short(config: pytest.Config, last: pytest.TestReport) -> None:
         config.hook.pytest_runtest_logreport(report=report)
 
 
-def add_suite_properties(config: pytest.Config, summary: dict[str, Any]) -> None:
-    values = {"agent": summary["agent"]["spec"], "cost": summary["usage"]["cost"]}
+def add_suite_properties(config: pytest.Config, summary: Summary) -> None:
+    """Give JUnit the run's figures."""
+    usage = summary["usage"]
+    values: dict[str, object] = {"agent": summary["agent"]["spec"], "cost": usage["cost"] if usage else None}
     if verdict := summary["gate"]:
         values["verdict"] = verdict["verdict"]
         # A case that passes has no text in JUnit, so the suite says what the gate does not cover.
@@ -93,7 +101,7 @@ def keep_missed(config: pytest.Config, missed: set[str]) -> None:
             cache.set("cache/lastfailed", kept)
 
 
-def rerun_command(verdict: dict[str, Any], slots: Mapping[str, Slot], config: pytest.Config) -> list[str]:
+def rerun_command(verdict: GateVerdict, slots: Mapping[str, Slot], config: pytest.Config) -> list[str]:
     """Give the command that runs the attempts at lost tasks again."""
     lost = {(name, task) for name, figures in verdict["benchmarks"].items() for task in figures["lost"]}
     ids = [node_id for node_id, slot in slots.items() if slot[:2] in lost]

@@ -14,6 +14,7 @@ from ..host.text import count, printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending
 from ..results.store import StoredRun
+from ..results.summary_format import Summary
 from ..run.coordinator import Coordinator
 from ..run.options import RunOptions
 from . import link
@@ -25,7 +26,7 @@ class Controller:
         self.options = options
         self.coordinator = Coordinator(options, self._show)
         self._config = config
-        self._summary: dict[str, Any] | None = None
+        self._summary: Summary | None = None
         #: Why the summary could not be stored.
         self._trouble: str | None = None
         self._checks: dict[str, RunCheck] = {}
@@ -38,7 +39,7 @@ class Controller:
         self._open: dict[str, pytest.TestReport] = {}
         self._writes_reports = bool(config.getoption("xmlpath", None) or config.getoption("htmlpath", None))
 
-    def summary(self) -> dict[str, Any] | None:
+    def summary(self) -> Summary | None:
         """Return the run's figures, and store them on the first call. Call this only once the attempts are over."""
         run = self.coordinator.run
         if run and not self._summary and not self._trouble:

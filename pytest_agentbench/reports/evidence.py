@@ -1,4 +1,4 @@
-"""All that is stored of one attempt, in the order in which to read it."""
+"""Gathers all that is stored of one attempt, in the order in which to read it."""
 
 from dataclasses import dataclass
 from itertools import takewhile
@@ -10,28 +10,28 @@ from ..core.exhibits import Checklist, Conversation, Excerpt, Exhibit, Text
 from ..core.usage import AGENT, dollars, total
 from ..host.text import count
 from ..results.store import StoredRun
-from .dialogue import Dialogue, turns
+from .turns import ShownConversation, turns
 
-Part = Text | Checklist | Excerpt | Dialogue
+Part = Text | Checklist | Excerpt | ShownConversation
 
 
 @dataclass(frozen=True)
 class Evidence:
     #: Short phrases, such as its time and cost.
     facts: list[str]
-    prompt: Dialogue | None
+    prompt: ShownConversation | None
     parts: list[Part]
 
 
 def evidence(run: StoredRun, benchmark: Benchmark, attempt: Attempt) -> Evidence:
-    """A damaged file costs only the part that it held."""
+    """Gather the evidence of an attempt. If a file is damaged, a notice takes the place of the part that it held."""
     exhibits: list[Exhibit] = []
     notices: list[Part] = []
     solution, said = "", []
     try:
         if answer := run.answer(attempt.slot):
             solution, exhibits = answer.solution, benchmark.exhibits(attempt, answer)
-    except Exception as error:  # Also from a benchmark of the user's own.
+    except Exception as error:  # A user's own benchmark may raise anything.
         notices.append(Text("The answer cannot be shown", f"{type(error).__name__}: {error}"))
     try:
         messages = (run.trajectory(attempt.slot) or {}).get("messages")
@@ -40,7 +40,8 @@ def evidence(run: StoredRun, benchmark: Benchmark, attempt: Attempt) -> Evidence
         notices.append(Text("The trajectory cannot be shown", str(error)))
 
     parts = [
-        Dialogue(each.title, turns(each.messages)) if isinstance(each, Conversation) else each for each in exhibits
+        ShownConversation(each.title, turns(each.messages)) if isinstance(each, Conversation) else each
+        for each in exhibits
     ]
     failed_check = any(not check.passed for each in parts if isinstance(each, Checklist) for check in each.checks)
     if attempt.explanation and not (attempt.status == "failed" and failed_check):
@@ -48,8 +49,8 @@ def evidence(run: StoredRun, benchmark: Benchmark, attempt: Attempt) -> Evidence
     opening = list(takewhile(lambda turn: turn.kind == "request", said))
     rest = said[len(opening) :]
     if [turn.text.strip() for turn in rest] not in ([], [solution.strip()]):
-        parts.append(Dialogue("Trajectory", rest))
-    return Evidence(_facts(run, attempt), Dialogue("Prompt", opening) if opening else None, [*notices, *parts])
+        parts.append(ShownConversation("Trajectory", rest))
+    return Evidence(_facts(run, attempt), ShownConversation("Prompt", opening) if opening else None, [*notices, *parts])
 
 
 def _facts(run: StoredRun, attempt: Attempt) -> list[str]:

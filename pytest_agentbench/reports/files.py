@@ -1,20 +1,20 @@
-"""The views that every run leaves in its folder."""
+"""Writes the views that every run leaves behind."""
 
 import os
 from pathlib import Path
-from typing import Any
 
 from ..host.files import write_json, write_text
+from ..results.summary_format import Summary
 from .markdown import markdown
 
 
-def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+def write_summary(folder: Path, summary: Summary) -> None:
     write_json(folder / "summary.json", summary)
     write_text(folder / "summary.md", markdown(summary))
 
 
-def append_step_summary(summary: dict[str, Any]) -> None:
-    """To the page of a GitHub Actions job."""
+def append_step_summary(summary: Summary) -> None:
+    """Add the Markdown summary to the page of the GitHub Actions job, if this is one."""
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(path, "a", encoding="utf-8") as file:
             file.write(f"\n{markdown(summary)}")

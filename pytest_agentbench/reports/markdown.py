@@ -1,12 +1,12 @@
-"""``summary.md``, for a pull request's comment."""
+"""Renders ``summary.md``, for a pull request's comment."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ..host.text import printable, shorten
-from .scorecard import comparison, gate_details, percent, scorecards, spending
-from .verdict import sentence
+from ..results.summary_format import Summary
+from .scorecard import comparison, percent, scorecards, spending
+from .verdict import lines, sentence
 
 #: The first line, by which a workflow finds its comment again.
 MARKER = "<!-- pytest-agentbench -->"
@@ -14,11 +14,11 @@ MARKER = "<!-- pytest-agentbench -->"
 _MOST_BYTES = 60_000
 _MOST_TASKS = 30
 _CUT = "\nThe rest is left out for length. It is in `summary.json`.\n"
-# Where GitHub would make a mention, a reference or a link of plain text.
+# This matches where GitHub would make a mention, a reference or a link of plain text.
 _ACTIVE = re.compile(r"(?<![A-Za-z0-9])@|#(?=\d)|:(?=//)|www(?=\.)", re.IGNORECASE)
 
 
-def markdown(summary: dict[str, Any]) -> str:
+def markdown(summary: Summary) -> str:
     kept: list[str] = []
     size = len(_CUT)
     for line in _lines(summary):
@@ -29,8 +29,8 @@ def markdown(summary: dict[str, Any]) -> str:
     return "".join(kept)
 
 
-def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    """The most important first. The text may end after any of them."""
+def _lines(summary: Summary) -> Iterator[str]:
+    """Yield the lines, the most important first, since the text may be cut after any of them."""
     gate = summary["gate"]
     yield from [MARKER, f"### Results of {_code(summary['agent']['spec'])}", ""]
     if gate:
@@ -47,13 +47,19 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield from ["", *remarks]
     if gate:
         yield from ["", "#### The gate", ""]
-        yield from (f"{'  ' * line.startswith(' ')}- {_plain(line)}" for line in gate_details(gate))
+        for line in lines(gate, with_tasks=False):
+            indent = "  " if line.startswith(" ") else ""
+            yield f"{indent}- {_plain(line)}"
 
 
-def _table(summary: dict[str, Any]) -> Iterator[str]:
+def _table(summary: Summary) -> Iterator[str]:
     gated = bool(summary["gate"])
-    yield f"| Benchmark | Metric | Score | 95% interval |{' Baseline | Change |' * gated} Over | Attempts |"
-    yield f"|---|---|--:|---|{'--:|--:|' * gated}---|---|"
+    if gated:
+        yield "| Benchmark | Metric | Score | 95% interval | Baseline | Change | Over | Attempts |"
+        yield "|---|---|--:|---|--:|--:|---|---|"
+    else:
+        yield "| Benchmark | Metric | Score | 95% interval | Over | Attempts |"
+        yield "|---|---|--:|---|---|---|"
     for card in scorecards(summary):
         against = ["not compared", ""] if gated else []
         if compared := comparison(summary, card.benchmark):
@@ -71,6 +77,7 @@ def _tasks(label: str, tasks: list[str]) -> list[str]:
 
 
 def _plain(text: str) -> str:
+    """Escape text, so that GitHub shows it as it is."""
     escaped = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _one_line(text, 2000))
     return _ACTIVE.sub(r"\g<0>&#8203;", escaped)
 

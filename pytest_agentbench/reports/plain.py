@@ -1,4 +1,4 @@
-"""An attempt as text for a terminal. Whatever is quoted is indented, so that it cannot pass for a heading."""
+"""Renders an attempt for a terminal. Whatever is quoted is indented, so that it cannot pass for a heading."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -17,7 +17,7 @@ def evidence_lines(evidence: Evidence) -> Iterator[str]:
 
 
 def side_by_side(left: str, right: str, width: int) -> Iterator[str]:
-    """With the signs of ``diff -y``. Long lines wrap."""
+    """Set two texts in columns, with the signs of ``diff -y`` between them. Long lines wrap."""
     column = max(20, (width - 3) // 2)
     old, new = _split(left), _split(right)
     for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():

@@ -1,11 +1,10 @@
-"""One benchmark's figures as phrases, so that every view says the same."""
+"""Puts one benchmark's figures into phrases, so that every view says the same."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..core.usage import AGENT, dollars
 from ..host.text import count
-from .verdict import lines
+from ..results.summary_format import BenchmarkSummary, ComparedBenchmark, Summary, UsageSummary
 
 UNKNOWN = "unknown"
 
@@ -16,7 +15,7 @@ class Scorecard:
     metric: str
     score: str
     interval: str
-    #: Such as ``148 tasks``: those that the score is the mean of.
+    #: The tasks that the score is the mean of, such as ``148 tasks``.
     basis: str
     counts: str
     #: Further figures, and what a reader must know about all of them.
@@ -25,17 +24,20 @@ class Scorecard:
     complete: bool
 
 
-def scorecards(summary: dict[str, Any]) -> list[Scorecard]:
+def scorecards(summary: Summary) -> list[Scorecard]:
     return [_scorecard(name, figures) for name, figures in summary["benchmarks"].items()]
 
 
-def spending(usage: dict[str, Any]) -> str | None:
-    """None if no model call is on record."""
-    if not usage["calls"]:
+def spending(usage: UsageSummary | None) -> str | None:
+    """Describe the cost and the tokens, or return None if no model call is on record."""
+    if not usage or not usage["calls"]:
         return None
     cost = "cost unknown" if usage["cost"] is None else dollars(usage["cost"])
     if others := {role: each["cost"] for role, each in usage["roles"].items() if role != AGENT}:
-        own = usage["roles"].get(AGENT, {"cost": None if usage["cost"] is None else 0})["cost"]
+        # An agent that made no call cost nothing, unless the total is unknown too.
+        own = None if usage["cost"] is None else 0.0
+        if AGENT in usage["roles"]:
+            own = usage["roles"][AGENT]["cost"]
         shares = [
             f"{role} {UNKNOWN if part is None else dollars(part)}" for role, part in {AGENT: own, **others}.items()
         ]
@@ -45,19 +47,15 @@ def spending(usage: dict[str, Any]) -> str | None:
     return f"{cost} for {count(usage['calls'], 'model call')}: {sent}, {received}"
 
 
-def gate_details(gate: dict[str, Any]) -> list[str]:
-    """The lines that follow the verdict, for a view that lists the lost and gained tasks in its own way."""
-    benchmarks = {name: {**figures, "lost": [], "gained": []} for name, figures in gate["benchmarks"].items()}
-    return lines({**gate, "benchmarks": benchmarks})
-
-
-def comparison(summary: dict[str, Any], benchmark: str) -> dict[str, Any] | None:
-    """The gate's figures for a benchmark, if it could be compared with a baseline."""
+def comparison(summary: Summary, benchmark: str) -> ComparedBenchmark | None:
+    """Return the gate's figures for a benchmark, if it could be compared with a baseline."""
     figures = summary["gate"]["benchmarks"].get(benchmark) if summary["gate"] else None
-    return figures if figures and figures["p"] is not None else None
+    if figures is None or figures["p"] is None:
+        return None
+    return figures
 
 
-def _scorecard(name: str, figures: dict[str, Any]) -> Scorecard:
+def _scorecard(name: str, figures: BenchmarkSummary) -> Scorecard:
     metric, score, counts = figures["metric"], figures["score"], figures["counts"]
     scored, size = sum(bool(task["scores"]) for task in figures["tasks"].values()), figures["data"]["tasks"]
     remarks = []

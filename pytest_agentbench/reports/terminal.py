@@ -1,12 +1,12 @@
-"""The last lines of a run."""
+"""Renders the last lines that a run prints."""
 
 import shlex
-from typing import Any
 
+from ..results.summary_format import Summary
 from .scorecard import scorecards, spending
 
 
-def ending(summary: dict[str, Any], folder: str) -> list[str]:
+def ending(summary: Summary, folder: str) -> list[str]:
     lines = []
     cards = scorecards(summary)
     for card in cards:

@@ -1,11 +1,10 @@
-"""The gate's verdict in words, so that every view says the same. This is plain text, for each view to escape."""
-
-from typing import Any
+"""Puts the gate's verdict into plain text, so that every view says the same. Each view escapes it for itself."""
 
 from ..gate.pairing import listing
 from ..gate.significance import POWER
 from ..gate.verdict import NO_BENCHMARK
 from ..host.text import count, shorten
+from ..results.summary_format import BenchmarkVerdict, ComparedBenchmark, GateVerdict
 
 _MOST_TASKS = 10
 _OPENINGS = {
@@ -17,8 +16,8 @@ _OPENINGS = {
 _STRICT_OPENING = "The gate fails in strict mode, because it cannot tell (inconclusive)"
 
 
-def sentence(gate: dict[str, Any]) -> str:
-    """The verdict, with the reasons of the benchmarks that decided it, and what it does not cover."""
+def sentence(gate: GateVerdict) -> str:
+    """State the verdict, the reasons of the benchmarks that decided it, and what it does not cover."""
     verdict = gate["verdict"]
     opening = _STRICT_OPENING if verdict == "inconclusive" and not gate["passed"] else _OPENINGS[verdict]
     reasons = [
@@ -29,8 +28,8 @@ def sentence(gate: dict[str, Any]) -> str:
     return _one_line(f"{opening}: {'; '.join(reasons) or NO_BENCHMARK}. {not_covered(gate)}")
 
 
-def not_covered(gate: dict[str, Any]) -> str:
-    """A sentence about the baseline's tasks that the run left out; empty if there are none."""
+def not_covered(gate: GateVerdict) -> str:
+    """Say which of the baseline's tasks the run left out. The text is empty if there are none."""
     parts = [
         f"{count(figures['left_out'], 'task')} of {name}"
         for name, figures in gate["benchmarks"].items()
@@ -40,14 +39,18 @@ def not_covered(gate: dict[str, Any]) -> str:
     return f"The run left out {' and '.join(parts)}, which the baseline has." if parts else ""
 
 
-def lines(gate: dict[str, Any]) -> list[str]:
-    """The detail that follows the sentence: for each benchmark a heading, and lines indented by two spaces."""
+def lines(gate: GateVerdict, *, with_tasks: bool = True) -> list[str]:
+    """Give the detail that follows the sentence: for each benchmark a heading, and lines indented by two spaces.
+
+    A view that lists the lost and gained tasks in its own way turns ``with_tasks`` off.
+    """
     found = []
     for name, figures in gate["benchmarks"].items():
         reasons = [] if figures["verdict"] == gate["verdict"] else figures["reasons"]
         details = [
             *map(_as_sentence, reasons),
             *(_comparison(figures) if figures["p"] is not None else []),
+            *(_changed_tasks(figures) if with_tasks else []),
             *_left_out(figures),
             *map(_as_sentence, figures["notes"]),
         ]
@@ -57,8 +60,8 @@ def lines(gate: dict[str, Any]) -> list[str]:
     return found
 
 
-def _comparison(figures: dict[str, Any]) -> list[str]:
-    p, adjusted, bound, detectable = (figures[key] for key in ("p", "adjusted_p", "bound", "detectable_drop"))
+def _comparison(figures: ComparedBenchmark) -> list[str]:
+    p, adjusted, bound, detectable = figures["p"], figures["adjusted_p"], figures["bound"], figures["detectable_drop"]
     correction = f" ({adjusted:.3g} after Holm's correction)" if adjusted != p else ""
     found = [
         f"{figures['metric']} {figures['baseline_score']:.1%} to {figures['candidate_score']:.1%} "
@@ -75,6 +78,11 @@ def _comparison(figures: dict[str, Any]) -> list[str]:
     if figures["baseline_cost"] is not None and figures["candidate_cost"] is not None:
         growth = "" if figures["cost_growth"] is None else f" ({figures['cost_growth']:+.1%})"
         found.append(f"Cost per attempt: ${figures['baseline_cost']:,.4g} to ${figures['candidate_cost']:,.4g}{growth}")
+    return found
+
+
+def _changed_tasks(figures: BenchmarkVerdict) -> list[str]:
+    found = []
     for label, tasks in (("Lost", figures["lost"]), ("Gained", figures["gained"])):
         if tasks:
             more = f", and {len(tasks) - _MOST_TASKS:,} more" if len(tasks) > _MOST_TASKS else ""
@@ -82,7 +90,7 @@ def _comparison(figures: dict[str, Any]) -> list[str]:
     return found
 
 
-def _left_out(figures: dict[str, Any]) -> list[str]:
+def _left_out(figures: BenchmarkVerdict) -> list[str]:
     both = f"{figures['excluded']:,} excluded on both sides" if figures["excluded"] else ""
     parts = ", ".join(filter(None, [listing(figures["unpaired"]), both]))
     found = [f"Tasks left out: {parts}"] if parts else []
@@ -98,5 +106,5 @@ def _as_sentence(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    """A name with a line break must not be able to forge a line of its own."""
+    """Join the lines of a text, so that a name with a line break cannot forge a line of its own."""
     return " ".join(text.split())

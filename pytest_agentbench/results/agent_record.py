@@ -38,7 +38,7 @@ class Findings(TypedDict, total=False):
 
 
 def is_record(value: object) -> bool:
-    """A hand-made baseline may hold anything in its place."""
+    """Say whether a value is an agent's record. A hand-made baseline may hold anything in its place."""
     return isinstance(value, dict) and value.keys() >= {"spec", "args", "source"}
 
 

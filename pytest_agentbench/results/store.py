@@ -81,7 +81,7 @@ class StoredRun:
         """List every attempt that was started or is selected, in the order of the tasks' ids."""
         plan = self.manifest.benchmarks[benchmark]
         slots = []
-        for task in sorted(plan.hashes, key=_natural_order):
+        for task in sorted(plan.hashes, key=natural_order):
             started = self._started(benchmark, task)
             slots += [Slot(benchmark, task, number) for number in sorted({*started, *plan.selected.get(task, [])})]
         return slots
@@ -286,5 +286,6 @@ def _read(path: Path, parse: Callable[[Any], T], remedy: str = "Delete it to hav
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error}). {remedy}") from None
 
 
-def _natural_order(text: str) -> tuple[str, str]:
+def natural_order(text: str) -> tuple[str, str]:
+    """Make a sort key under which task 9 comes before task 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), text

@@ -27,6 +27,7 @@ from ..results.agent_record import Findings, other_model
 from ..results.manifest import Manifest
 from ..results.store import RunWriter, StoredRun, StoredTry
 from ..results.summary import summarise
+from ..results.summary_format import Summary
 from .coordination import Coordination, EarlierWork
 from .options import DEFAULT_PARENT, RunOptions
 from .plan import Outline
@@ -167,7 +168,7 @@ class Coordinator(Coordination):
                 run.save_attempt(attempt)
         return attempt
 
-    def summarise(self, ended_tests: Collection[str] | None) -> dict[str, Any]:
+    def summarise(self, ended_tests: Collection[str] | None) -> Summary:
         """Work out the run's figures and the gate's verdict. ``ended_tests`` is None if the command was stopped."""
         assert self.run
         summary = summarise(self.run, reader_of)

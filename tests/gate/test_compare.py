@@ -106,6 +106,12 @@ def with_task(**changes):
     return summary(b={"metric": "m", "tasks": {"t": {"scores": [1], "hash": "h", **changes}}})
 
 
+def test_keys_that_the_gate_does_not_know_are_kept(tmp_path):
+    run = {**with_task(note="mine"), "commit": "abc"}
+    (tmp_path / "summary.json").write_text(json.dumps(run))
+    assert read_baseline(tmp_path) == run
+
+
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
@@ -124,6 +130,17 @@ def with_task(**changes):
         *[(with_task(cost=cost), "'cost' must be") for cost in (-1, float("inf"), 10**400, "1")],
         (with_task(hash=None), "'hash' must be a string"),
         (with_task(statuses=[["passed"]]), "'statuses' must be"),
+        (
+            with_task(scores=[1, 66]),
+            "benchmark 'b', task 't': 'scores' must be a list of numbers from 0 to 1, but holds 66",
+        ),
+        (summary(b=figures([1], interval=[0.6, 0.4])), "'interval' must be two rising numbers"),
+        (
+            {**with_task(), "finished": "no"},
+            "'finished' must be true or false, but is \"no\". Give a run's summary.json",
+        ),
+        (summary(b={"metric": "m", "tasks": {"tasks": [1]}}), "task 'tasks': expected a JSON object, found list"),
+        (summary(b=figures({"\ud800": 2})), "'scores' must be"),
     ],
 )
 def test_a_bad_summary_is_a_usage_mistake(compare, bad, message):

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from pytest_agentbench.benchmarks.catalogue import reader_of
+from pytest_agentbench.gate.baseline import is_whole_summary
 from pytest_agentbench.gate.combining import combine
 from pytest_agentbench.results.store import StoredRun
 from pytest_agentbench.results.summary import summarise
@@ -70,6 +71,7 @@ def test_figures_that_an_older_baseline_does_not_determine_are_left_out():
     later = summarise(StoredRun(ROOT / "tests/frozen/format-1/run"), reader_of)
     for figures in later["benchmarks"].values():
         figures["tasks"] = {"another": figures["tasks"].popitem()[1]}
+    assert is_whole_summary(older)
     combined = combine(older, later, reader_of)
     assert combined["usage"]["calls"] == 2 * older["usage"]["calls"]
     assert combined["benchmarks"][SAMPLES]["metrics"] == {"pass@1": 1}
@@ -107,6 +109,16 @@ def test_a_file_that_is_no_baseline_is_not_overwritten(project, quiz):
 def test_a_baseline_of_format_1_is_protected(project, quiz):
     shutil.copy(ROOT / "tests/frozen/format-1/baseline.json", quiz.file)
     project.refused(quiz.run(SAVE), "*base.json would lose 1 task of bigcodebench-samples*")
+
+
+def test_a_baseline_that_was_edited_is_not_added_to(project, quiz):
+    quiz.run(SAVE)
+    saved = quiz.file.read_text()
+    for edit in ({"statuses": ["passed", "passed"]}, {"usage": {"agent": {"calls": "1"}}}):
+        edited = json.loads(saved)
+        edited["benchmarks"]["quiz"]["tasks"]["q01"].update(edit)
+        quiz.file.write_text(json.dumps(edited))
+        project.refused(quiz.run(SAVE, "-k", "q00"), "*would lose 19 tasks of quiz*not as a run wrote it*")
 
 
 def test_an_agent_that_always_crashes_is_not_saved(quiz):

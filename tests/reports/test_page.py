@@ -10,10 +10,10 @@ from pytest_agentbench.core.attempt import Slot
 from pytest_agentbench.core.exhibits import Excerpt, Mark
 from pytest_agentbench.core.transcript import tool_call
 from pytest_agentbench.core.usage import Call, Usage
-from pytest_agentbench.reports.dialogue import turns
 from pytest_agentbench.reports.page import packing, page
 from pytest_agentbench.reports.page.highlighting import drawn
 from pytest_agentbench.reports.page.overview import sections
+from pytest_agentbench.reports.turns import turns
 
 from ..support import INCIDENTS, SAMPLES
 from .runs import evidence_in, store, summary_of
@@ -89,7 +89,7 @@ def test_a_damaged_file_costs_only_its_part(tmp_path):
 
 
 def test_a_replay_has_no_source_and_a_large_run_leaves_pytests_table(project):
-    project.write("conftest.py", "from pytest_agentbench.reports import html\nhtml._MOST_ROWS = 4")
+    project.write("conftest.py", "from pytest_agentbench.plugin import html_report\nhtml_report._MOST_ROWS = 4")
     project.write("test_plain.py", "def test_it(): pass")
     project.run("--agent=oracle", f"--agentbench={INCIDENTS}", results="first")
     project.run("--agent=replay:first", f"--agentbench={INCIDENTS}", "--html=r.html").assert_outcomes(passed=6)

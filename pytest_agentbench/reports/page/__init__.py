@@ -1,12 +1,11 @@
-"""A stored run as one piece of HTML, with its style and script, that fetches nothing."""
+"""Renders a stored run as one piece of HTML that holds its own style and script, and fetches nothing."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...host.text import printable
 from ...results.store import StoredRun
-from ..scorecard import gate_details
-from ..verdict import sentence
+from ...results.summary_format import Baseline, Summary
+from ..verdict import lines, sentence
 from .overview import costs, sections
 from .packing import pack
 from .table import rows
@@ -15,8 +14,8 @@ from .templates import render
 
 def page(
     run: StoredRun,
-    summary: dict[str, Any],
-    baseline: dict[str, Any] | None = None,
+    summary: Summary,
+    baseline: Baseline | None = None,
     *,
     other_failures: Sequence[str] = (),
     rows_omitted: bool = False,
@@ -30,7 +29,7 @@ def page(
         agent=summary["agent"],
         gate=gate,
         verdict=gate and sentence(gate),
-        gate_details=gate_details(gate) if gate else [],
+        gate_details=lines(gate, with_tasks=False) if gate else [],
         sections=sections(run, summary, baseline),
         costs=costs(summary["usage"]),
         other_failures=other_failures,

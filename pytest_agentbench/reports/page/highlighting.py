@@ -1,4 +1,4 @@
-"""Source code as lines of HTML."""
+"""Renders source code as lines of HTML."""
 
 import re
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ def code(text: str, language: str | None) -> list[Markup]:
 
 
 def prose(text: str) -> Markup:
-    """As it is, but for Markdown's code blocks, which are highlighted."""
+    """Escape a text, and highlight the Markdown code blocks in it."""
     if len(text) > _LONGEST:
         return escape(text)
     html, end = Markup(), 0
@@ -65,7 +65,7 @@ def prose(text: str) -> Markup:
 
 
 def drawn(excerpt: Excerpt) -> Iterator[Line]:
-    """Each stretch of lines is highlighted on its own, as a gap may have swallowed the end of a string."""
+    """Highlight each stretch of lines on its own, since a gap may have swallowed the end of a string."""
     for _, stretch in groupby(enumerate(sorted(excerpt.lines)), lambda each: each[1] - each[0]):
         places, numbers = zip(*stretch, strict=True)
         text = "\n".join(excerpt.lines[number].replace("\n", " ").rstrip("\r") for number in numbers)

@@ -1,19 +1,18 @@
-"""The figures and charts above the table."""
+"""Prepares the figures and charts above the table."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from ...benchmarks.abilities import HasLeaderboard, ability
 from ...benchmarks.catalogue import reader_of
-from ...core.exhibits import Standing
 from ...core.statistics import wilson_interval
 from ...core.usage import AGENT, dollars
 from ...gate.pairing import pair_up
 from ...host.text import count
 from ...results.store import StoredRun
+from ...results.summary_format import Baseline, BenchmarkSummary, ComparedBenchmark, Summary, UsageSummary
 from ..scorecard import UNKNOWN, Scorecard, comparison, percent, scorecards
 
 _MOST_GROUPS = 12
@@ -23,7 +22,7 @@ _MOST_GROUPS = 12
 class Bar:
     label: str
     score: float
-    interval: tuple[float, float] | None
+    interval: Sequence[float] | None
     ours: bool = True
     tasks: int | None = None
     baseline: float | None = None
@@ -44,16 +43,16 @@ class Section:
     counts: dict[str, int]
     #: The run's score, and the baseline's.
     bars: list[Bar]
-    compared: dict[str, Any] | None
+    compared: ComparedBenchmark | None
     charts: list[Chart]
 
 
-def sections(run: StoredRun, summary: dict[str, Any], baseline: dict[str, Any] | None) -> list[Section]:
+def sections(run: StoredRun, summary: Summary, baseline: Baseline | None) -> list[Section]:
     found = []
     for card in scorecards(summary):
         name = card.benchmark
         figures, compared = summary["benchmarks"][name], comparison(summary, name)
-        bars = [Bar("This run", figures["score"], figures["interval"])] if card.scored else []
+        bars = [Bar("This run", figures["score"], figures["interval"])] if figures["score"] is not None else []
         now = {task: fmean(each["scores"]) for task, each in figures["tasks"].items() if each["scores"]}
         before: dict[str, float] = {}
         if compared:
@@ -66,8 +65,10 @@ def sections(run: StoredRun, summary: dict[str, Any], baseline: dict[str, Any] |
     return found
 
 
-def costs(usage: dict[str, Any]) -> list[tuple[str, str, str]]:
-    """For each role that called a model: its name, its cost and its tokens."""
+def costs(usage: UsageSummary | None) -> list[tuple[str, str, str]]:
+    """List the name, the cost and the tokens of each role that called a model."""
+    if usage is None:
+        return []
     unmetered = [(AGENT, UNKNOWN, "no call on record")] if usage["roles"] and AGENT not in usage["roles"] else []
     return unmetered + [
         (
@@ -83,6 +84,7 @@ def costs(usage: dict[str, Any]) -> list[tuple[str, str, str]]:
 def _breakdowns(
     facets: Mapping[str, dict[str, list[str]]], now: dict[str, float], before: dict[str, float]
 ) -> list[Chart]:
+    """Chart the scores of the largest groups of each facet, given the score of each task now and in the baseline."""
     members: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for task in now:
         for facet, names in facets.get(task, {}).items():
@@ -95,22 +97,25 @@ def _breakdowns(
             scores = [now[task] for task in groups[name]]
             earlier = fmean(before[task] for task in groups[name]) if before else None
             bars.append(Bar(name, fmean(scores), wilson_interval(scores), tasks=len(scores), baseline=earlier))
-        notes = [f"The {_MOST_GROUPS} largest of {len(groups):,} groups."] * (len(groups) > _MOST_GROUPS)
-        notes += ["Over the paired tasks; a diamond marks the baseline."] * bool(before)
+        notes = []
+        if len(groups) > _MOST_GROUPS:
+            notes.append(f"The {_MOST_GROUPS} largest of {len(groups):,} groups.")
+        if before:
+            notes.append("Over the paired tasks; a diamond marks the baseline.")
         if len(bars) > 1:
             charts.append(Chart(f"by {facet}", bars, " ".join([*notes, "Lines are 95% intervals."]), facet))
     return charts
 
 
-def _leaderboard(name: str, figures: dict[str, Any]) -> list[Chart]:
+def _leaderboard(name: str, figures: BenchmarkSummary) -> list[Chart]:
     source = ability(reader_of(name), HasLeaderboard)
     scored = sum(bool(task["scores"]) for task in figures["tasks"].values())
     published = source.leaderboard(scored, figures["caveats"]) if source else None
-    if published is None:
+    if published is None or figures["score"] is None:
         return []
-    ours = [Standing("This run", figures["score"], figures["interval"])]
+    ours = [Bar("This run", figures["score"], figures["interval"])]
     official = figures["official"].get(figures["metric"])
     if official is not None and percent(official) != percent(figures["score"]):
-        ours.append(Standing("This run, official protocol", official))
-    bars = [Bar(each.name, each.score, each.interval, ours=each in ours) for each in [*ours, *published.standings]]
+        ours.append(Bar("This run, official protocol", official, None))
+    bars = ours + [Bar(each.name, each.score, each.interval, ours=False) for each in published.standings]
     return [Chart("beside the published scores", sorted(bars, key=lambda bar: -bar.score), published.credit)]

@@ -1,4 +1,4 @@
-"""Fitting the evidence of every attempt into one file. The browser unpacks a chunk when one of its rows is opened."""
+"""Fits the evidence of every attempt into one file. The browser unpacks a chunk when one of its rows is opened."""
 
 import base64
 import json
@@ -13,22 +13,24 @@ from ...core.attempt import Attempt, Slot
 from ...core.exhibits import Check, Checklist, Excerpt, Text
 from ...host.text import printable
 from ...results.store import StoredRun
-from ..dialogue import Dialogue, Turn
 from ..evidence import Evidence, Part, evidence
+from ..turns import ShownConversation, Turn
 from .table import Row
 from .templates import render
 
-#: In bytes of the page. Attempts that come later are left out.
+#: The most bytes of the page that evidence may take. Attempts that come later are left out.
 _MOST_PACKED = 6_000_000
-#: In characters of text: the run's, which its attempts share, and the bounds of one share.
-_MOST_TEXT, _SHARE = 10_000_000, (20_000, 400_000)
+#: The characters of text that a run's attempts share.
+_MOST_TEXT = 10_000_000
+_SMALLEST_SHARE, _LARGEST_SHARE = 20_000, 400_000
+#: A chunk is compressed once it has this many characters.
 _CHUNK = 250_000
 _MOST_TURNS, _MOST_CHECKS, _MOST_LINES = 300, 50, 500
 
 
 def pack(run: StoredRun, rows: Sequence[Row]) -> tuple[list[str], dict[Slot, tuple[int, int]]]:
-    """The chunks, and for each attempt that fitted, which chunk has it and where."""
-    share = min(max(_MOST_TEXT // max(1, len(rows)), _SHARE[0]), _SHARE[1])
+    """Return the chunks, and for each attempt that fitted, which chunk has it and where."""
+    share = min(max(_MOST_TEXT // max(1, len(rows)), _SMALLEST_SHARE), _LARGEST_SHARE)
     benchmark_named = cache(reader_of)
     chunks: list[str] = []
     places: dict[Slot, tuple[int, int]] = {}
@@ -46,7 +48,7 @@ def pack(run: StoredRun, rows: Sequence[Row]) -> tuple[list[str], dict[Slot, tup
 
 
 def _by_priority(rows: Sequence[Row]) -> list[Slot]:
-    """One attempt at every task comes before a second at any."""
+    """Order the attempts so that one at every task comes before a second at any."""
     seen: Counter[tuple[str, str]] = Counter()
     rounds = {}
     for row in rows:
@@ -63,7 +65,7 @@ def _html(found: Evidence, share: int) -> str:
 
 
 def _thinned(part: Part) -> Part:
-    if isinstance(part, Dialogue) and (extra := len(part.turns) - _MOST_TURNS) > 0:
+    if isinstance(part, ShownConversation) and (extra := len(part.turns) - _MOST_TURNS) > 0:
         half = _MOST_TURNS // 2
         gap = Turn("gap", "", f"{extra:,} steps left out")
         return replace(part, turns=[*part.turns[:half], gap, *part.turns[-half:]])
@@ -80,12 +82,12 @@ def _texts(part: Part) -> Iterator[str]:
         yield part.text
     elif isinstance(part, Checklist):
         yield from (check.detail for check in part.checks)
-    elif isinstance(part, Dialogue):
+    elif isinstance(part, ShownConversation):
         yield from (turn.text for turn in part.turns)
 
 
 def _limit(lengths: list[int], share: int) -> int:
-    """The length to which the longest texts must be cut for all of them to fit."""
+    """Return the length to which the longest texts must be cut for all of them to fit."""
     left = share
     for place, length in enumerate(sorted(lengths)):
         if length > (even := left // (len(lengths) - place)):

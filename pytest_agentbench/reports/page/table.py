@@ -1,12 +1,12 @@
-"""The table of attempts."""
+"""Prepares the table of attempts."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ...core.attempt import Attempt, Slot
 from ...core.usage import dollars
 from ...host.text import printable, shorten
 from ...results.store import StoredRun
+from ...results.summary_format import Summary
 from ..scorecard import comparison
 
 _URGENCY = ["error", "failed", "excluded", "passed", "unrun"]
@@ -17,26 +17,28 @@ class Row:
     slot: Slot
     status: str
     score: float | None
-    #: ``lost`` or ``gained``, if its task is.
+    #: This is ``lost`` or ``gained`` if its task is, and otherwise empty.
     change: str
     reason: str
     seconds: float
     cost: float | None
 
     def to_json(self, place: tuple[int, int] | None) -> list[object]:
-        """In the order in which the script reads it."""
+        """List the cells in the order in which ``page.js`` reads them."""
         benchmark, task, number = self.slot
         price = "" if self.cost is None else dollars(self.cost)
         outcome = [self.status, self.score, self.change, self.reason]
         return [benchmark, printable(task), number, *outcome, self.seconds, self.cost, price, place]
 
 
-def rows(run: StoredRun, summary: dict[str, Any]) -> list[Row]:
-    """What a reader should see first comes first."""
+def rows(run: StoredRun, summary: Summary) -> list[Row]:
+    """Return a row for each attempt, with lost tasks, errors and failures first."""
     found = []
     for name in summary["benchmarks"]:
         compared = comparison(summary, name)
-        changes = {task: change for change in ("lost", "gained") for task in compared[change]} if compared else {}
+        changes: dict[str, str] = {}
+        if compared:
+            changes = dict.fromkeys(compared["lost"], "lost") | dict.fromkeys(compared["gained"], "gained")
         for slot in run.slots(name):
             each = run.attempt(slot) or Attempt(slot, "unrun")
             reason = printable(shorten(each.reason, 200))

@@ -1,4 +1,4 @@
-"""Our part of pytest-html's report.
+"""Adds our part to pytest-html's report.
 
 Its own table draws every row again at each click, and holds every log in the page. So attempts get a table of ours,
 made from the stored run, and its table stays as pytest's account of the session.
@@ -14,10 +14,11 @@ from ..core.attempt import Slot
 from ..core.errors import InputError
 from ..host.text import printable, shorten
 from ..results.store import StoredRun
+from ..results.summary_format import Baseline, Summary
 
 #: With more attempts than this, pytest-html's table would stall the page, and leaves them to ours.
 _MOST_ROWS = 2000
-#: In characters, for the logs of all attempts in that table.
+#: The characters that the logs of all attempts in that table share.
 _LOGS = 1_000_000
 _GATE = "agentbench::gate"
 # pytest-html gives every row a video player, used or not, and they take most of the time that the page needs to load.
@@ -26,14 +27,14 @@ document.getElementById("template_results-table__tbody")?.content.querySelector(
 </script>"""
 
 
-class Source(Protocol):
-    def summary(self) -> dict[str, Any] | None: ...
+class RunSource(Protocol):
+    def summary(self) -> Summary | None: ...
     def stored_run(self) -> StoredRun | None: ...
     def slot_of(self, node_id: str) -> Slot | None: ...
 
 
 class HtmlReport:
-    def __init__(self, config: pytest.Config, source: Source, baseline: dict[str, Any] | None) -> None:
+    def __init__(self, config: pytest.Config, source: RunSource, baseline: Baseline | None) -> None:
         self._config = config
         self._source = source
         self._baseline = baseline
@@ -43,11 +44,12 @@ class HtmlReport:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_html_report_title(self, report: Any) -> None:
-        if self._config.getini("render_collapsed") == "passed":  # Its default.
+        if self._config.getini("render_collapsed") == "passed":  # This is pytest-html's default.
             report.set_data("renderCollapsed", ["all"])
 
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
-        from .page import page
+        # Jinja and Pygments are loaded only once there is a report to write.
+        from ..reports.page import page
 
         summary, run = self._source.summary(), self._source.stored_run()
         if summary and run:
@@ -59,7 +61,7 @@ class HtmlReport:
             if not self._has_media:
                 prefix.append(_NO_PLAYERS)
 
-    # Last, as other plugins expect the cells to be there.
+    # This runs last, as other plugins expect the cells to be there.
     @pytest.hookimpl(trylast=True)
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
         self._has_media |= any(extra["format_type"] in ("image", "video") for extra in getattr(report, "extras", []))
@@ -73,7 +75,7 @@ class HtmlReport:
             if "col-testId" in str(cell):
                 cells[index] = cell.replace(report.nodeid, html.escape(report.nodeid))
 
-    # First, while the log is still nothing but escaped text.
+    # This runs first, while the log is still nothing but escaped text.
     @pytest.hookimpl(tryfirst=True)
     def pytest_html_results_table_html(self, report: pytest.TestReport, data: list[str]) -> None:
         if self._is_stored(report):

@@ -1,4 +1,7 @@
-"""Messages as turns that a person can read. A replayed trajectory was written by others, so any shape may come."""
+"""Splits messages into turns that a person can read.
+
+A replayed trajectory was written by others, so a message may have any shape.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +18,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Dialogue:
+class ShownConversation:
     title: str
     turns: Sequence[Turn]
 

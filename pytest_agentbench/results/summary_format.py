@@ -1,0 +1,219 @@
+"""The format of ``summary.json``, of a baseline, and of the gate's verdict.
+
+A ``Summary`` is what a run writes. A ``Baseline`` is the part of it that the gate reads, which is all that a file made
+by hand needs. Scores and drops are from 0 to 1, and costs are in US dollars.
+"""
+
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval, Len, Predicate
+from typing_extensions import NotRequired, TypedDict
+
+from ..core.attempt import Status
+from .agent_record import AgentRecord
+
+Score = Annotated[float, Interval(ge=0, le=1)]
+ScoreInterval = Annotated[list[Score], Len(2, 2), Predicate(lambda ends: ends[0] <= ends[1])]
+#: A cost or a count. The upper limit keeps out infinity, and numbers whose sum would overflow.
+Amount = Annotated[float, Interval(ge=0, le=1e12)]
+
+# The gate's verdict. docs/gate.md explains each key.
+
+VerdictName = Literal["ok", "inconclusive", "invalid", "regressed"]
+
+
+class Comparison(TypedDict):
+    """The figures that the gate measures over the paired tasks of one benchmark."""
+
+    baseline_score: float
+    baseline_interval: list[float]
+    candidate_score: float
+    difference: float
+    p: float
+    adjusted_p: float
+    bound: float
+    detectable_drop: float | None
+    baseline_cost: float | None
+    candidate_cost: float | None
+    cost_growth: float | None
+    lost: list[str]
+    gained: list[str]
+
+
+class Judgement(TypedDict):
+    """What the gate says of every benchmark, whether or not the two runs could be compared."""
+
+    verdict: VerdictName
+    reasons: list[str]
+    notes: list[str]
+    metric: str
+    pairs: int
+    unpaired: dict[str, int]
+    excluded: int
+    # Older summaries lack these two.
+    missing: NotRequired[dict[str, int]]
+    left_out: NotRequired[int]
+
+
+class ComparedBenchmark(Judgement, Comparison):
+    pass
+
+
+class UncomparedBenchmark(Judgement):
+    """A benchmark that could not be compared has the keys of a ``Comparison``, with no figures in them."""
+
+    baseline_score: None
+    baseline_interval: None
+    candidate_score: None
+    difference: None
+    p: None
+    adjusted_p: None
+    bound: None
+    detectable_drop: None
+    baseline_cost: None
+    candidate_cost: None
+    cost_growth: None
+    lost: list[str]
+    gained: list[str]
+
+
+#: Testing ``p`` for None tells the two apart.
+BenchmarkVerdict = ComparedBenchmark | UncomparedBenchmark
+
+
+class GateSettingsRecord(TypedDict):
+    margin: float
+    strict: bool
+    max_unpaired: float
+    min_score: float | None
+    max_cost_growth: float | None
+
+
+class GateVerdict(TypedDict):
+    verdict: VerdictName
+    passed: bool
+    settings: GateSettingsRecord
+    benchmarks: dict[str, BenchmarkVerdict]
+    #: The benchmarks that only the baseline has.
+    not_run: list[str]
+
+
+# The summary that a run writes.
+
+
+class UsageTotals(TypedDict):
+    calls: int
+    input_tokens: int
+    cached_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    cost: float | None
+
+
+class UsageSummary(UsageTotals):
+    roles: dict[str, UsageTotals]
+
+
+class TaskUsage(TypedDict, total=False):
+    """What one role used on one task. Zeros are left out, to keep the file small."""
+
+    calls: int
+    input_tokens: int
+    cached_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    cost: float | None
+
+
+class TaskSummary(TypedDict):
+    #: The score of each attempt that passed or failed, in the order of ``statuses``.
+    scores: list[float]
+    statuses: list[Status]
+    hash: str
+    #: The agent's cost over all attempts, or None if it is unknown.
+    cost: float | None
+    # The remaining keys are the task's part in the benchmark's figures, from which those are worked out again when a
+    # run is added to a baseline. A key is left out if it is zero, or if it follows from the scores.
+    unanswered: NotRequired[int]
+    retries: NotRequired[int]
+    usage: NotRequired[dict[str, TaskUsage]]
+    metrics: NotRequired[dict[str, float]]
+    official: NotRequired[dict[str, float]]
+
+
+def _has_score_for_each_graded_attempt(task: TaskSummary) -> bool:
+    return len(task["scores"]) == sum(status in ("passed", "failed") for status in task["statuses"])
+
+
+class DataSummary(TypedDict):
+    """The hash and the number of all of a benchmark's tasks, selected or not."""
+
+    hash: str
+    tasks: int
+
+
+class BenchmarkSummary(TypedDict):
+    metric: str
+    score: float | None
+    interval: list[float] | None
+    metrics: dict[str, float]
+    official: dict[str, float]
+    details: dict[str, Any]
+    #: The number of attempts with each status.
+    counts: dict[str, int]
+    # These three are None only in a baseline that was added to, if its older tasks did not record their part.
+    unanswered: int | None
+    retries: int | None
+    usage: UsageSummary | None
+    data: DataSummary
+    grading: dict[str, Any]
+    caveats: list[str]
+    tasks: dict[str, Annotated[TaskSummary, Predicate(_has_score_for_each_graded_attempt)]]
+
+
+class Summary(TypedDict):
+    format: int
+    agent: AgentRecord
+    platform: dict[str, str]
+    benchmarks: dict[str, BenchmarkSummary]
+    #: This is None if the usage of any benchmark is.
+    usage: UsageSummary | None
+    gate: GateVerdict | None
+    #: Whether the run came to its end. Older summaries do not say.
+    finished: NotRequired[bool]
+
+
+# The part of a summary that the gate reads. Any other keys of the file are kept.
+
+
+class BaselineTask(TypedDict):
+    scores: list[Score]
+    hash: str
+    cost: NotRequired[Amount | None]
+    statuses: NotRequired[list[Status] | None]
+
+
+class BaselineBenchmark(TypedDict):
+    metric: str
+    score: NotRequired[Score | None]
+    interval: NotRequired[ScoreInterval | None]
+    counts: NotRequired[dict[str, Amount] | None]
+    #: This is only compared with a count, so a file may hold anything here.
+    unanswered: NotRequired[object]
+    grading: NotRequired[dict[str, Any] | None]
+    tasks: dict[str, BaselineTask]
+
+
+class Baseline(TypedDict):
+    finished: NotRequired[bool | None]
+    #: A file may hold anything here. Only saving reads it, after asking ``is_record``.
+    agent: NotRequired[Any]
+    benchmarks: dict[str, BaselineBenchmark]
+
+
+# Either side of the gate may be a run's own summary, or a file that a user brought.
+AnySummary = Summary | Baseline
+AnyBenchmark = BenchmarkSummary | BaselineBenchmark
+AnyTask = TaskSummary | BaselineTask

@@ -21,5 +21,5 @@ def compare(tmp_path, capsys):
 
 
 @pytest.fixture
-def quiz(project):
-    return Quiz(project)
+def quiz(project, monkeypatch):
+    return Quiz(project, monkeypatch)

@@ -1,4 +1,7 @@
-"""A benchmark of twenty quick tasks, and an agent that does what the file ``plan.json`` says."""
+"""A benchmark of twenty quick tasks, and an agent that does what the variable ``QUIZ_PLAN`` says.
+
+The plan is not a file, because a change in a file that the agent reads would make it another agent.
+"""
 
 import json
 
@@ -22,11 +25,10 @@ def pytest_agentbench_benchmarks():
 """
 AGENT = """
 import json, os, signal, time
-from pathlib import Path
 from pytest_agentbench import InfrastructureError
 
 def agent(problem, workspace):
-    plan, number = json.loads(Path("plan.json").read_text()), int(problem.prompt)
+    plan, number = json.loads(os.environ["QUIZ_PLAN"]), int(problem.prompt)
     with open("calls", "a") as file:
         print(number, file=file)
     workspace.record(cost=1, input_tokens=number)
@@ -44,7 +46,8 @@ GATE = "--agentbench-baseline=base.json"
 
 
 class Quiz:
-    def __init__(self, project):
+    def __init__(self, project, monkeypatch):
+        self._monkeypatch = monkeypatch
         self.project = project
         self.file = project.path / "base.json"
         self._runs = 0
@@ -56,7 +59,7 @@ class Quiz:
     def run(self, *options, agent="one", wrong=(), outage=(), crash=(), signal=None, results=None):
         """Each run has a folder of its own, unless ``results`` names one."""
         plan = {"wrong": list(wrong), "outage": list(outage), "crash": list(crash), "signal": signal}
-        self.project.write("plan.json", json.dumps(plan))
+        self._monkeypatch.setenv("QUIZ_PLAN", json.dumps(plan))
         (self.project.path / "calls").unlink(missing_ok=True)
         self._runs += 1
         return self.project.run(f"--agent={agent}", *options, results=results or f"run{self._runs}")

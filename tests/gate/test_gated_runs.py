@@ -196,7 +196,7 @@ def test_shards_merge_into_the_run_that_one_machine_makes(project, saved, behave
         ("part1 part2 part3 part2", "overlap"),
         ("part1 single part3", "not shards of the same run"),
         ("part1 other part3", "the agent ('my_agent', now 'null')"),
-        ("whole first", "overlap"),
+        ("whole merged", "overlap"),
     ]:
         result = project.agentbench("merge", *parts.split(), "--output", "bad")
         assert (result.ret, words in result.stderr.str(), (project.path / "bad").exists()) == (4, True, False)

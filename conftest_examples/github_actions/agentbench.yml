@@ -151,6 +151,8 @@ jobs:
         with:
           path: ~/.cache/agentbench
           key: agentbench-${{ runner.os }}-${{ env.BENCHMARK }}-${{ hashFiles('requirements.txt') }}
+      - name: Start the baseline afresh, since tasks may have left the dataset
+        run: rm -f "$BASELINE"
       - name: Save a baseline
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -59,7 +59,7 @@ class AgentInputs:
             if self._is_input(Path(path)):
                 self._reported.add(path)
                 names = [os.path.relpath(path, self._root)]
-                if os.path.dirname(path) in WATCH.listed and path not in WATCH.written:
+                if os.path.dirname(path) + os.sep in WATCH.read and path not in WATCH.written:
                     names.append(os.path.join(os.path.dirname(names[0]), f"*{Path(path).suffix}"))
                 found |= {name: self._fingerprint(name) for name in names}
                 if os.path.getsize(path) <= _LARGEST_FILE:

@@ -49,7 +49,7 @@ def combine(earlier: Summary, later: Summary, benchmark_named: Callable[[str], B
 
 
 def _kept_tasks(old: BenchmarkSummary, new: BenchmarkSummary) -> _Tasks:
-    """Return the earlier entries that stay: those of tasks that the run left out, or has fewer scores for."""
+    """Return the earlier entries that stay: those of tasks that the run left out, or lost scores at to errors."""
     before, now = outcomes(old), outcomes(new)
 
     def stays(task: str) -> bool:
@@ -57,7 +57,7 @@ def _kept_tasks(old: BenchmarkSummary, new: BenchmarkSummary) -> _Tasks:
             return True
         if now[task].scores and old["tasks"][task]["hash"] != new["tasks"][task]["hash"]:
             return False
-        return len(before[task].scores) > len(now[task].scores)
+        return bool(now[task].missing) and len(before[task].scores) > len(now[task].scores)
 
     return {task: entry for task, entry in old["tasks"].items() if stays(task)}
 

@@ -152,6 +152,8 @@ def _difference(existing: Baseline, agent: Mapping[str, Any], gradings: _Grading
         return "it does not record its agent"
     if differences := agent_differences(existing["agent"], agent):
         return f"it is of another agent, or of another version of this one: {'; '.join(differences)}"
+    if "finished" not in existing and any(agent.get("inputs", {}).values()):
+        return "it is too old to record what its agent read"
     for name, grading in gradings.items():
         old = existing["benchmarks"].get(name)
         if old and (old["metric"], old.get("grading")) != grading:

@@ -17,7 +17,7 @@ _EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir"})
 
 
 class FileWatch:
-    """Collects the absolute paths of what is read and written."""
+    """Collects the absolute paths of what is read and written. A folder that is listed ends in a separator."""
 
     def __init__(self) -> None:
         self._installed = False
@@ -38,8 +38,6 @@ class FileWatch:
         self.at_import: dict[str, set[str]] = {}
         self.read: set[str] = set()
         self.written: set[str] = set()
-        #: The folders whose files were listed, as by a pattern.
-        self.listed: set[str] = set()
         self._caller: str | None = None
 
     @contextmanager
@@ -58,7 +56,7 @@ class FileWatch:
             path = os.path.abspath(os.fsdecode(arguments[1] if event == "os.rename" else arguments[0] or "."))
             if event in ("os.listdir", "os.scandir"):
                 if "importlib" not in sys._getframe(1).f_code.co_filename:
-                    self.listed.add(path)
+                    self._note_read(path + os.sep, sys._getframe(1))
             elif event == "os.rename" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
                 self.written.add(path)
             elif self._caller or not path.endswith((".py", ".pyc")):

@@ -8,7 +8,7 @@ from itertools import groupby
 from statistics import fmean
 from typing import cast
 
-from ..benchmarks.abilities import Aggregate
+from ..benchmarks.abilities import Aggregate, aggregate_of
 from ..core.attempt import STATUSES, Attempt, Slot
 from ..core.benchmark import Benchmark
 from ..core.statistics import wilson_interval

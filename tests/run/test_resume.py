@@ -98,8 +98,9 @@ def test_ctrl_c_leaves_a_summary_that_counts_the_rest_as_unrun(project, workers)
         os.killpg(process.pid, signal.SIGINT)
     assert process.returncode == 2
     found = project.figures()["counts"]
-    assert found == counts(failed=found["failed"], unrun=10 - found["failed"])
-    assert 0 < found["failed"] < 10
+    graded = found["passed"] + found["failed"]
+    assert found == counts(passed=found["passed"], failed=found["failed"], unrun=10 - graded)
+    assert 0 < graded < 10
 
 
 def test_workers_stop_asking_when_the_controller_dies(project):

@@ -64,6 +64,22 @@ def test_a_run_with_another_prompt_is_not_added_to_a_baseline(project):
     project.refused(project.run(*options, "-k", "drawer"), "*would lose 1 task*prompt.txt, which the agent reads*")
 
 
+def test_a_whole_run_replaces_an_older_baseline_that_had_more_attempts_and_another_prompt(project):
+    project.reverse()
+    project.write("my_agent.py", "PROMPT = open('prompt.txt').read()\ndef agent(p, w): return p.prompt[:: int(PROMPT)]")
+    project.write("prompt.txt", "1")
+    options, file = ["--agent=my_agent", "--agentbench-save-baseline=baseline.json"], project.path / "baseline.json"
+    project.run(*options, "--agentbench-attempts=3", results="first")
+    older = json.loads(file.read_text())
+    del older["finished"], older["agent"]["inputs"]
+    file.write_text(json.dumps(older))
+
+    project.write("prompt.txt", "-1")
+    project.refused(project.run(*options, "-k", "drawer"), "*too old to record what its agent read*")
+    assert project.run(*options).ret == 0
+    assert json.loads(file.read_text())["benchmarks"]["reverse"]["score"] == 1
+
+
 def test_a_programs_mounted_prompt_is_part_of_it(project):
     project.reverse()
     project.write("prompts/system.txt", "desserts")

@@ -44,12 +44,12 @@ def test_a_benchmarks_own_figures_cover_all_of_the_tasks(project, name):
     assert (saved["tasks"], saved["usage"]) == (whole["tasks"], whole["usage"])
 
 
-def test_a_task_keeps_its_result_unless_the_new_one_has_as_many_scores(quiz):
+def test_a_task_takes_its_new_result_unless_that_is_an_error(quiz):
     quiz.run(SAVE, "-k", "q00 or q01", "--agentbench-attempts=2")
     quiz.run(SAVE, "-k", "q02")
     assert quiz.run(SAVE, wrong=[0], outage=[2]).ret == 0
     figures = quiz.baseline()["benchmarks"]["quiz"]
-    assert (figures["score"], figures["counts"], figures["usage"]["cost"]) == (1, counts(passed=22), 22)
+    assert (figures["score"], figures["counts"], figures["usage"]["cost"]) == (0.95, counts(passed=19, failed=1), 20)
 
 
 def test_an_older_baseline_is_added_to_without_a_wrong_figure(quiz):

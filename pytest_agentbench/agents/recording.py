@@ -42,7 +42,7 @@ def record(
     stated_cost = None if cost is None else _amount("cost", cost)
     body = {} if response is None else _as_body(response)
     wire_format = wire_format_of(body)
-    name = model or body.get("model") or "an unnamed model"
+    name = str(model or body.get("model") or "an unnamed model")
 
     def price(reply: Reply) -> Usage:
         if counts:

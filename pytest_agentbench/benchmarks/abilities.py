@@ -2,6 +2,9 @@
 
 A benchmark has an ability only if it inherits from the Protocol. A method's name alone does not count, because a user's
 subclass may use any name that ``Benchmark`` does not.
+
+A built-in ``grade`` that needs more than its arguments, such as a warm grader or a judge's meter, takes it from
+``context.current_attempt()``.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -31,22 +34,16 @@ def ability(benchmark: Benchmark, kind: type[T]) -> T | None:
 # Data
 
 
-class FetchesData(Protocol):
-    def staged(self) -> bool:
-        """Say whether the cache holds the data."""
-
+class HasDataset(Protocol):
     def fetch(self, progress: Progress) -> Path:
         """Stage the data in the cache, and return where it is."""
 
-
-class HasCaveats(Protocol):
     def caveats(self) -> list[str]:
         """Say what a reader of scores on this data should know."""
 
-
-class ChecksMachine(Protocol):
-    def diagnose(self) -> list[Finding]:
-        """Check that this machine has what the benchmark needs, for ``agentbench doctor``."""
+    def staged(self) -> bool:
+        """Say whether the cache holds the data."""
+        return False
 
 
 # Attempts
@@ -62,9 +59,22 @@ class HasDrafts(Protocol):
         """Raise ``InfrastructureError`` if no agent should be paid to try this task yet."""
 
 
-class MakesWorkspaces(Protocol):
+class HasEnvironment(Protocol):
+    """The benchmark brings its own workspaces and grader, where any other gets an empty workspace to ``prepare``."""
+
     def workspace(self, task: Any, runtime: Runtime) -> SandboxedWorkspace:
-        """Make a workspace for the agent or for grading, in place of an empty one that ``prepare`` fills."""
+        """Make a workspace for the agent or for grading."""
+
+    def conditions(self, timeout: float | None) -> dict[str, Any]:
+        """Describe what must stay the same for two grades to be comparable."""
+
+    def reference_fault(self, task: Any, runtime: Runtime) -> str | None:
+        """Say why the task cannot be solved on this machine, if that can happen."""
+        return None
+
+    def diagnose(self) -> list[Finding]:
+        """Check that this machine has what the benchmark needs, for ``agentbench doctor``."""
+        return []
 
 
 class Converses(Protocol):
@@ -90,19 +100,6 @@ class DetectsLeaks(Protocol):
         """Find signs that the agent knew the task, or looked it up."""
 
 
-# Grading
-
-
-class StatesConditions(Protocol):
-    def conditions(self, timeout: float | None) -> dict[str, Any]:
-        """Describe what must stay the same for two grades to be comparable, in place of a hash of the source."""
-
-
-class ChecksReferences(Protocol):
-    def reference_fault(self, task: Any, runtime: Runtime) -> str | None:
-        """Say why the task cannot be solved on this machine, in place of grading its reference."""
-
-
 # Results. These are also called where the data is absent, so they work from what a run stores.
 
 
@@ -126,21 +123,20 @@ class Aggregates(Protocol):
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         """Work out its own figures, given each task's attempts in order."""
 
+    def leaderboard(self, scored_tasks: int, caveats: Sequence[str]) -> Leaderboard | None:
+        """Return the published scores, if a run of this size and with these caveats can be set beside them."""
+        return None
+
 
 def aggregate_of(benchmark: Benchmark, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
     aggregator = ability(benchmark, Aggregates)
     return aggregator.aggregate(tasks) if aggregator else Aggregate()
 
 
-class HasLeaderboard(Protocol):
-    def leaderboard(self, scored_tasks: int, caveats: Sequence[str]) -> Leaderboard | None:
-        """Return the published scores, if a run of this size and with these caveats can be set beside them."""
-
-
 @dataclass(frozen=True)
 class StoredAnswer:
     answer: Answer
-    #: Reads the trajectory that was stored with the answer. Trajectories are large, so only when one is needed.
+    #: Reads the trajectory that was stored with the answer. Trajectories are large, so none is read in advance.
     read_trajectory: Callable[[], Trajectory | None] = lambda: None
 
 

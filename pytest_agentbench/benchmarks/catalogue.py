@@ -40,9 +40,10 @@ def named_by(spec: str, base: Path, options: BenchmarkOptions) -> list[ChosenBen
 
 
 def reader_of(name: str) -> Benchmark:
-    """Return a benchmark for reading a stored run, which must open even where its own cannot be created."""
+    """Return a benchmark for reading a stored run, which must open even where its own is not registered."""
     with suppress(InputError):
-        return load_benchmark(name)
+        listing = listing_of(name)
+        return listing.create_reader() if listing.create_reader else ChosenBenchmark(listing).benchmark
     return Benchmark()
 
 

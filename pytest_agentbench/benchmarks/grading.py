@@ -1,19 +1,36 @@
-"""The one path by which a solution is graded, whichever benchmark it belongs to."""
+"""The one path by which a solution is graded, whichever benchmark it belongs to, and the workspace that this takes."""
 
 import math
 from contextlib import closing
 from typing import Any, SupportsFloat
 
-from ..core.attempt import Grade
+from ..core.attempt import Answer, Grade
 from ..core.benchmark import Benchmark
 from ..core.errors import InfrastructureError
 from ..core.hashing import digest
 from ..core.task import Task
 from ..host.text import shorten, source_digest
 from ..sandbox.runtime import Runtime
-from .abilities import ChecksReferences, StatesConditions, ability
+from ..sandbox.workspace import SandboxedWorkspace
+from .abilities import HasEnvironment, ability
 from .guard import guarded, text_from
-from .workspaces import open_workspace
+
+
+def open_workspace(benchmark: Benchmark, task: Task, runtime: Runtime) -> SandboxedWorkspace:
+    """Make a new workspace for the task. The caller closes its handle."""
+    if maker := ability(benchmark, HasEnvironment):
+        return maker.workspace(task, runtime)
+    workspace = runtime.workspace(benchmark.requirements)
+    try:
+        with guarded(benchmark, "prepare"):
+            benchmark.prepare(task, workspace)
+        workspace._handle.note_stub(benchmark.answer_file)
+    except BaseException as error:
+        workspace._handle.close()
+        if isinstance(error, AssertionError):  # It would pass for a wrong answer.
+            raise InfrastructureError(f"{benchmark.name}: prepare() failed: {error}") from error
+        raise
+    return workspace
 
 
 def grade_solution(benchmark: Benchmark, task: Task, solution: str, runtime: Runtime) -> Grade:
@@ -25,7 +42,8 @@ def grade_solution(benchmark: Benchmark, task: Task, solution: str, runtime: Run
             with guarded(benchmark, "grade"):
                 result = benchmark.grade(task, solution, workspace)
         except AssertionError as error:
-            result = Grade(0.0, explanation=shorten(str(error), 20_000))
+            message = shorten(str(error), 20_000)
+            result = Grade(0.0, {"explanation": message}, message)
         if handle.fault:  # The grader may have caught it, and taken it for a wrong answer.
             raise handle.fault
     score = result.score if isinstance(result, Grade) else result
@@ -36,12 +54,13 @@ def grade_solution(benchmark: Benchmark, task: Task, solution: str, runtime: Run
 
 def reference_of(benchmark: Benchmark, task: Task) -> str | None:
     with guarded(benchmark, "reference"):
-        return text_from(benchmark, "reference", benchmark.reference(task))
+        reference: object = benchmark.reference(task)
+    return text_from(benchmark, "reference", reference.solution if isinstance(reference, Answer) else reference)
 
 
 def reference_fault(benchmark: Benchmark, task: Task, runtime: Runtime) -> str | None:
     """Say why the task's reference solution fails on this machine. Return None if it passes, or there is none."""
-    if checker := ability(benchmark, ChecksReferences):
+    if checker := ability(benchmark, HasEnvironment):
         return checker.reference_fault(task, runtime)
     if (reference := reference_of(benchmark, task)) is None:
         return None
@@ -53,7 +72,7 @@ def reference_fault(benchmark: Benchmark, task: Task, runtime: Runtime) -> str |
 
 def grading_conditions(benchmark: Benchmark, timeout: float | None) -> dict[str, Any]:
     """Describe what must stay the same for two grades to be comparable."""
-    if stated := ability(benchmark, StatesConditions):
+    if stated := ability(benchmark, HasEnvironment):
         return stated.conditions(timeout)
     own = [name for name in ("prepare", "extract", "grade") if getattr(type(benchmark), name) != vars(Benchmark)[name]]
     sources = digest([source_digest(getattr(benchmark, name)) for name in own], float(benchmark.passing_score))

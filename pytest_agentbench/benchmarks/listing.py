@@ -39,6 +39,8 @@ class Listing:
     workspace_fixture: str = "bench_workspace"
     #: Calls the benchmark's ``tasks``, and may check what comes back.
     read_tasks: Callable[[Benchmark], Sequence[Task]] = lambda benchmark: benchmark.tasks()
+    #: Creates it for reading a stored run, if ``create`` may need a path.
+    create_reader: Callable[[], Benchmark] | None = None
 
 
 @dataclass(eq=False)
@@ -66,3 +68,7 @@ class ChosenBenchmark:
     @cached_property
     def tasks(self) -> Sequence[Task]:
         return self.listing.read_tasks(self.benchmark)
+
+    def facets(self, task: Task) -> dict[str, list[str]]:
+        """Return the groups of a task as JSON data, whatever kind of collection the benchmark gave them in."""
+        return {facet: list(groups) for facet, groups in self.benchmark.facets(task).items()}

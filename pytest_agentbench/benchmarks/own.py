@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import get_args
@@ -41,12 +41,22 @@ def listing_for(kind: object) -> Listing:
         raise InputError(f"{title} needs a `name` of lower-case letters, digits, - and _, not {name!r}.")
     if missing := [method for method in ("tasks", "grade") if getattr(kind, method) is getattr(Benchmark, method)]:
         raise InputError(f"{title} needs the method {missing[0]}(). Define it.")
-    return Listing(name, lambda path, options: _create(kind, path), read_tasks=_read_tasks)
+    return Listing(
+        name, lambda path, options: _create(kind, path), read_tasks=_read_tasks, create_reader=lambda: _reader(kind)
+    )
 
 
 def _create(kind: type[Benchmark], path: Path | None) -> Benchmark:
     with _loading(kind, path, "__init__"):
         return _instance(kind, path)
+
+
+def _reader(kind: type[Benchmark]) -> Benchmark:
+    """Create the class for its ``exhibits``. No path is known then, so its ``__init__`` may well fail."""
+    if kind.exhibits is not Benchmark.exhibits:
+        with suppress(InputError, InfrastructureError):
+            return _create(kind, None)
+    return object.__new__(kind)
 
 
 def _read_tasks(benchmark: Benchmark) -> list[Task]:
@@ -98,6 +108,8 @@ def _check_settings(benchmark: Benchmark, title: str) -> None:
         raise InputError(f"{title} cannot have the answer_file {file!r}. Choose another plain file name.")
     if not (isinstance(packages, list | tuple) and all(isinstance(each, str) for each in packages)):
         raise InputError(f"{title} must have a list of packages as its `requirements`, not {packages!r}.")
+    if not isinstance(benchmark.metric, str):
+        raise InputError(f"{title} must have a name as its `metric`, not {benchmark.metric!r}.")
     if not (isinstance(least, int | float) and 0 <= least <= 1):
         raise InputError(f"{title} must have a `passing_score` from 0 to 1, not {least!r}.")
 

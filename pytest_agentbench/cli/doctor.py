@@ -4,7 +4,7 @@ import argparse
 import os
 import shutil
 
-from ..benchmarks.abilities import ChecksMachine, ability
+from ..benchmarks.abilities import HasEnvironment, ability
 from ..benchmarks.catalogue import listings, load_benchmark
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError
@@ -38,7 +38,7 @@ def _needs() -> dict[str, list[Finding]]:
         if listing.is_default and not listing.is_samples:
             families.setdefault(listing.family, []).append(load_benchmark(listing.name))
     for family, variants in families.items():
-        checker = ability(variants[0], ChecksMachine)
+        checker = ability(variants[0], HasEnvironment)
         needs[family] = [*map(_data, variants), *(checker.diagnose() if checker else [])]
     return needs
 

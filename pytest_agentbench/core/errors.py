@@ -17,7 +17,7 @@ class AttemptFailed(AssertionError):
 
 
 class OverLimit(BaseException):
-    """The agent reached a limit, and has failed. Not an ``Exception``, so that its own retry loop lets it through."""
+    """The agent reached a limit, and has failed. It is no ``Exception``, so its retry loop lets it through."""
 
 
 class Unrun(BaseException):
@@ -25,6 +25,6 @@ class Unrun(BaseException):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
+    """Offer the nearest choice in a sentence that begins with a space. Return nothing if no choice is near."""
     nearest = difflib.get_close_matches(word, list(choices), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

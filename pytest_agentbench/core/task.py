@@ -30,9 +30,9 @@ class Task:
     kind: Kind = field(default="code", repr=False)
     #: Keywords for ``-k``.
     tags: tuple[str, ...] = field(default=(), repr=False)
-    #: Changes with the prompt and all that grading reads. By default it covers every field but the tags.
+    #: A hash that changes with the prompt and all that grading reads. By default it covers every field but the tags.
     hash: str = field(default="", repr=False)
-    # Tells a hash that was given from a default one that ``dataclasses.replace`` carried over.
+    # This tells a hash that was given from a default one that ``dataclasses.replace`` carried over.
     _default_hash: str = field(default="", repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class Task:
 
 
 def _plain(value: object) -> object:
-    """As JSON data that is the same on every machine. A file counts by its content."""
+    """Turn a value into JSON data that is the same on every machine. A file counts by its content."""
     if isinstance(value, Path):
         if not value.is_file():
             raise TypeError(f"{value} is not a file")

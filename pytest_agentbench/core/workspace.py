@@ -30,7 +30,7 @@ class Workspace(Protocol):
         """Run a shell command. Files outlast it; processes do not."""
 
     def read(self, path: str | os.PathLike[str]) -> str:
-        """The text of a file in the workspace."""
+        """Return the text of a file in the workspace."""
 
     def write(self, path: str | os.PathLike[str], text: str) -> None:
         """Create or replace a file in the workspace, with any folders it needs."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..core.usage import Call, dollars
+from ..core.usage import Call
 from ..models.budget import Budget
 from ..models.meter import Meter
 from ..results import ledger
@@ -22,12 +22,7 @@ class DatasetBudget:
 
     def spent_so_far(self) -> str:
         """Describe the spend as the end of a line of progress. It is empty before the first call."""
-        budget = self._budget
-        if not budget.calls:
-            return ""
-        at_least = "at least " if budget.unpriced else ""
-        cap = "" if budget.cap is None else f" of {dollars(budget.cap)}"
-        return f", spent {at_least}{dollars(budget.spent)}{cap}"
+        return f", {self._budget.describe()}" if self._budget.calls else ""
 
     def meter(self, folder: Folder) -> Meter:
         """Make a meter that charges calls to this budget, and stores them in the folder's ledger."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from ..core.errors import InfrastructureError
 from ..core.transcript import Message
-from ..host.text import shorten
 from ..models.json_reply import Objection, UnusableReply, ask_for_json
 from ..models.model import Model
 from ..models.wire_formats.base import Reply
@@ -71,9 +70,10 @@ class Questioner:
             data = ask_for_json(
                 complete,
                 opening,
-                parse=lambda reply: _read(reply, question.schema),
+                question.schema,
+                extract=_last_object,
+                extra_keys=True,
                 objection=objection,
-                reminder="Send the whole JSON object again.",
                 quote=scrub,
             )
         except UnusableReply as unusable:
@@ -81,24 +81,8 @@ class Questioner:
         return {"data": scrub(data), "model": name, "time": time.strftime("%Y-%m-%d %H:%M:%S")}
 
 
-def _read(reply: Reply, schema: Json) -> Json:
-    """Take the object out of a reply, or raise ``ValueError`` with what is wrong. Keys beyond the schema may stay."""
-    import jsonschema
-
-    if reply.cut_off:
-        raise ValueError(reply.cut_off)
-    data = _last_object(reply.text)
-    if not data:
-        raise ValueError("it holds no JSON object")
-    errors = jsonschema.Draft202012Validator(schema).iter_errors(data)
-    faults = [f"{error.json_path}: {error.message}" for error in errors if error.validator != "additionalProperties"]
-    if faults:
-        raise ValueError(shorten("; ".join(faults), 600))
-    return data
-
-
 def _last_object(text: str) -> Json:
-    """A server that ignores the schema lets the model think aloud first, or fence its answer."""
+    """Find the last JSON object in a reply. If a server ignores the schema, the model may think aloud first."""
     found: Json = {}
     decoder, end = json.JSONDecoder(strict=False), 0
     while (start := text.find("{", end)) >= 0:
@@ -107,4 +91,6 @@ def _last_object(text: str) -> Json:
             found = value or found
         except (ValueError, RecursionError):
             end = start + 1
+    if not found:
+        raise ValueError("it holds no JSON object")
     return found

@@ -1,21 +1,15 @@
 """Reads a summary that a user brings, which may have been edited, merged badly or made by hand."""
 
-import json
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
 from ..core.attempt import STATUSES
 from ..core.errors import InputError
 from ..host.run_folder import holds_run
-from ..host.text import shorten
 from ..host.user_files import read_record
+from ..host.validation import InvalidRecord, validated
 from ..results.manifest import FORMAT
 from ..results.summary_format import Baseline, Summary
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-    from pydantic_core import ErrorDetails
 
 #: For each key of a ``Baseline`` that can be wrong, the words in which an error says what it must be.
 _EXPECTED = {
@@ -45,16 +39,21 @@ def read_baseline(path: Path) -> Baseline:
             f'{file} is not a summary, which has "format": {FORMAT} and an object "benchmarks". '
             "Give a run's summary.json, or its folder."
         )
-    if fault := _first_fault(Baseline, data):
-        raise InputError(f"{_describe(file, fault)}. Give a run's summary.json as it was written.")
+    try:
+        validated(Baseline, data, strict=True)
+    except InvalidRecord as fault:
+        raise InputError(f"{_describe(file, fault)}. Give a run's summary.json as it was written.") from None
     # The validated copy would lack the keys that the gate does not know, so the file's own data is returned.
     return cast(Baseline, data)
 
 
 def is_whole_summary(baseline: Baseline) -> bool:
     """Say whether a baseline is a ``Summary`` as a run writes it, which it must be for a run to be added to it."""
-    # Adding a run drops the baseline's own verdict, so its form does not matter.
-    return _first_fault(Summary, {**baseline, "gate": None}) is None
+    try:
+        validated(Summary, {**baseline, "gate": None}, strict=True)  # Adding a run drops the baseline's own verdict.
+    except InvalidRecord:
+        return False
+    return True
 
 
 def summary_file(path: Path) -> Path:
@@ -69,32 +68,13 @@ def summary_file(path: Path) -> Path:
     raise InputError(f"{path} holds no summary.json. Give the folder of one run, or the file itself.")
 
 
-def _first_fault(kind: type, data: object) -> "ErrorDetails | None":
-    """Validate in strict mode, since pydantic would otherwise take ``true`` or ``"1"`` for a score."""
-    from pydantic import ValidationError
-
-    try:
-        _adapter(kind).validate_python(data, strict=True)
-    except ValidationError as error:
-        return error.errors(include_url=False)[0]
-    return None
-
-
-@cache
-def _adapter(kind: type) -> "TypeAdapter[Any]":
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
-
-
-def _describe(file: Path, fault: "ErrorDetails") -> str:
+def _describe(file: Path, fault: InvalidRecord) -> str:
     """Name the file, benchmark, task and key of a fault, and say what is wrong there."""
-    where, location = str(file), fault["loc"]
+    where, location = str(file), fault.location
     for key, noun in (("benchmarks", "benchmark"), ("tasks", "task")):
         if len(location) > 1 and location[0] == key:
             where, location = f"{where}, {noun} {location[1]!r}", location[2:]
     if not location:
-        return f"{where}: expected a JSON object, found {type(fault['input']).__name__}"
-    found = "missing" if fault["type"] == "missing" else shorten(json.dumps(fault["input"]), 80)
+        return f"{where}: expected a JSON object, found {fault.found}"
     verb = "is" if len(location) == 1 else "holds"
-    return f"{where}: {location[0]!r} must be {_EXPECTED[str(location[0])]}, but {verb} {found}"
+    return f"{where}: {location[0]!r} must be {_EXPECTED[str(location[0])]}, but {verb} {fault.found}"

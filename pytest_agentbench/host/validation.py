@@ -11,37 +11,36 @@ from .text import shorten
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
+    from pydantic_core import ErrorDetails
 
 T = TypeVar("T")
 
 
 class InvalidRecord(ValueError):
-    """The message says where in the record the first fault is, and what it is."""
+    """The first fault in a record."""
+
+    def __init__(self, fault: "ErrorDetails") -> None:
+        #: The keys and positions that lead to the faulty value.
+        self.location = fault["loc"]
+        #: The faulty value as JSON, or ``missing``.
+        self.found = "missing" if fault["type"] == "missing" else shorten(json.dumps(fault["input"], default=repr), 80)
+        place = ".".join(map(str, self.location)) or "the record"
+        super().__init__(f"{place} is {self.found} ({fault['msg']})")
 
 
-def validated(kind: type[T], data: object) -> T:
-    """Build a record of this type from JSON data."""
+def validated(kind: type[T], data: object, *, strict: bool = False) -> T:
+    """Build a record of this type from JSON data. Unless it is ``strict``, ``"1"`` or ``true`` passes for a number."""
     from pydantic import ValidationError
 
     try:
-        record: T = _adapter(kind).validate_python(data)  # type: ignore[arg-type]
+        record: T = _adapter(kind).validate_python(data, strict=strict)  # type: ignore[arg-type]
     except ValidationError as error:
-        fault = error.errors(include_url=False)[0]
-        place = ".".join(map(str, fault["loc"])) or "the record"
-        if fault["type"] == "missing":
-            raise InvalidRecord(f"{place} is missing") from None
-        found = shorten(json.dumps(fault["input"], default=repr), 80)
-        raise InvalidRecord(f"{place} is {found}: {fault['msg'].removeprefix('Value error, ')}") from None
+        raise InvalidRecord(error.errors(include_url=False)[0]) from None
     return record
 
 
-def as_data(value: object) -> Any:
-    """Turn the dataclasses among some records into dicts, so that the whole can be written as JSON."""
-    return json.loads(to_json(value))
-
-
 def to_json(value: object) -> str:
-    # Not pydantic's writer, which refuses the half of a surrogate pair that an agent's text may hold.
+    """Write records as JSON. pydantic's writer would refuse half a surrogate pair, which an agent's text may hold."""
     return json.dumps(value, default=vars)
 
 

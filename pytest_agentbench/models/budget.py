@@ -25,8 +25,14 @@ class Budget:
             for call in calls:
                 self.spent = round(self.spent + (call.usage.cost or 0), 10)
                 self.calls += call.usage.calls
-                self.unpriced += call.usage.calls * (call.usage.cost is None)
+                if call.usage.cost is None:
+                    self.unpriced += call.usage.calls
         return self.refusal() if self.halted or (self.cap is not None and self.spent > self.cap) else None
+
+    def describe(self) -> str:
+        """Say what has been spent, for a line of progress."""
+        cap = f" of {dollars(self.cap)}" if self.cap else ""
+        return f"spent {'at least ' if self.unpriced else ''}{dollars(self.spent)}{cap}"
 
     def refusal(self) -> str | None:
         spent = self.cap is not None and self.spent >= self.cap

@@ -49,7 +49,7 @@ def _register_controller(config: pytest.Config, controller: Controller) -> None:
     if config.getoption("htmlpath", None):
         from .html_report import HtmlReport
 
-        plugins.register(HtmlReport(config, controller, controller.coordinator.gate.baseline), "agentbench-html")
+        plugins.register(HtmlReport(config, controller), "agentbench-html")
     # xdist would hand out long runs of neighbours, and so bunch slow tasks on one worker.
     if config.getoption("maxschedchunk", 1) is None:
         config.option.maxschedchunk = 1

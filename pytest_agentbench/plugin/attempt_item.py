@@ -30,7 +30,7 @@ class AttemptItem:
     #: The functions of the fixtures that are set up for this test alone.
     own_fixtures: list[Callable[..., object]] = field(default_factory=list)
     #: What must be undone when the test has been torn down.
-    exits: ExitStack = field(default_factory=ExitStack)
+    clean_up: ExitStack = field(default_factory=ExitStack)
 
     def bench_agent(self, request: pytest.FixtureRequest) -> BenchAgent:
         return _AgentOfAttempt(self.attempt, self.get_agent(request))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ..benchmarks.abilities import Converses, FetchesData, ability
+from ..benchmarks.abilities import Converses, HasDataset, ability
 from ..benchmarks.catalogue import SAMPLES, listing_of, listings, named_by
 from ..benchmarks.listing import ChosenBenchmark, Listing
 from ..core.errors import InfrastructureError, InputError
@@ -198,5 +198,5 @@ class Collection:
 
 
 def _is_staged(chosen: ChosenBenchmark) -> bool:
-    source = ability(chosen.benchmark, FetchesData)
+    source = ability(chosen.benchmark, HasDataset)
     return source is not None and source.staged()

@@ -7,13 +7,11 @@ from typing import Any
 
 import pytest
 
-from ..core.attempt import Slot
 from ..core.errors import InputError
 from ..core.usage import dollars
 from ..host.text import count, printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending
-from ..results.store import StoredRun
 from ..results.summary_format import Summary
 from ..run.coordinator import Coordinator
 from ..run.options import RunOptions
@@ -49,12 +47,6 @@ class Controller:
             except (OSError, InputError) as error:
                 self._trouble = f"The summary was not stored ({error}). Mend that, then resume the run in {run.folder}."
         return self._summary
-
-    def stored_run(self) -> StoredRun | None:
-        return self.coordinator.run
-
-    def slot_of(self, node_id: str) -> Slot | None:
-        return self.coordinator.slots.get(node_id)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -172,10 +164,11 @@ class Controller:
         return None
 
     def _show(self, line: str) -> None:
+        """Print a line at once. A terminal that is gone must not raise in the agent whose call caused the line."""
         plugins = self._config.pluginmanager
         terminal, capture = plugins.get_plugin("terminalreporter"), plugins.get_plugin("capturemanager")
         if terminal:
-            with capture.global_and_fixture_disabled() if capture else nullcontext():
+            with suppress(OSError), capture.global_and_fixture_disabled() if capture else nullcontext():
                 if terminal._tw.width_of_current_line and not terminal.currentfspath:
                     terminal.write("\n")
                 terminal.write_line(printable(line))

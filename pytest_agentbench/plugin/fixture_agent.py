@@ -27,7 +27,7 @@ class FixtureAgent(Traits):
         try:
             return PythonAgent(function, self._choice)
         except InputError as error:  # A fixture's value cannot be checked any earlier.
-            self._coordinator.refuse(str(error))
+            self._coordinator.report_mistake(str(error))
             request.session.shouldstop = "the agent cannot be used"
             raise
 

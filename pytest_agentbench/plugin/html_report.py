@@ -6,15 +6,13 @@ made from the stored run, and its table stays as pytest's account of the session
 
 import html
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import pytest
 
-from ..core.attempt import Slot
 from ..core.errors import InputError
 from ..host.text import printable, shorten
-from ..results.store import StoredRun
-from ..results.summary_format import Baseline, Summary
+from .controller import Controller
 
 #: With more attempts than this, pytest-html's table would stall the page, and leaves them to ours.
 _MOST_ROWS = 2000
@@ -27,17 +25,11 @@ document.getElementById("template_results-table__tbody")?.content.querySelector(
 </script>"""
 
 
-class RunSource(Protocol):
-    def summary(self) -> Summary | None: ...
-    def stored_run(self) -> StoredRun | None: ...
-    def slot_of(self, node_id: str) -> Slot | None: ...
-
-
 class HtmlReport:
-    def __init__(self, config: pytest.Config, source: RunSource, baseline: Baseline | None) -> None:
+    def __init__(self, config: pytest.Config, controller: Controller) -> None:
         self._config = config
-        self._source = source
-        self._baseline = baseline
+        self._controller = controller
+        self._coordinator = controller.coordinator
         #: What failed that the stored run does not know of, such as an ordinary test.
         self._other_failures: set[str] = set()
         self._has_media = False
@@ -51,11 +43,13 @@ class HtmlReport:
         # Jinja and Pygments are loaded only once there is a report to write.
         from ..reports.page import page
 
-        summary, run = self._source.summary(), self._source.stored_run()
+        summary, run = self._controller.summary(), self._coordinator.run
         if summary and run:
             failures, omitted = sorted(self._other_failures), self._attempts > _MOST_ROWS
             try:
-                prefix.append(page(run, summary, self._baseline, other_failures=failures, rows_omitted=omitted))
+                prefix.append(
+                    page(run, summary, self._coordinator.gate.baseline, other_failures=failures, rows_omitted=omitted)
+                )
             except (OSError, InputError) as error:
                 prefix.append(f"<p>The stored run cannot be shown: {html.escape(printable(str(error)))}</p>")
             if not self._has_media:
@@ -83,9 +77,9 @@ class HtmlReport:
             data[:] = [html.escape(shorten(log, max(200, _LOGS // self._attempts)), quote=False)]
 
     def _is_stored(self, report: pytest.TestReport) -> bool:
-        return report.when != "teardown" and self._source.slot_of(report.nodeid) is not None
+        return report.when != "teardown" and report.nodeid in self._coordinator.slots
 
     @cached_property
     def _attempts(self) -> int:
-        run = self._source.stored_run()
+        run = self._coordinator.run
         return max(1, len(run.manifest.selected()) if run else 0)

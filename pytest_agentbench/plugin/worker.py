@@ -57,14 +57,14 @@ class Worker:
             session.items.clear()
             if not hasattr(session.config, "workerinput"):
                 raise pytest.UsageError(redact(str(error))) from None
-            self._coordinator.refuse(str(error))
+            self._coordinator.report_mistake(str(error))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_runtest_setup")
     def pytest_runtest_setup_around(self, item: pytest.Item) -> Generator[None]:
         if not (planned := planned_of(item)):
             return (yield)
         state = item.stash[ATTEMPT] = AttemptItem(RunningAttempt(planned, self._harness), self._get_agent)
-        state.exits.enter_context(in_progress(state.attempt))
+        state.clean_up.enter_context(in_progress(state.attempt))
         try:
             return (yield)
         except _SESSION_ENDS:
@@ -118,7 +118,7 @@ class Worker:
     def pytest_runtest_teardown_around(self, item: pytest.Item) -> Generator[None]:
         if (state := item.stash.get(ATTEMPT, None)) is None:
             return (yield)
-        with state.exits:
+        with state.clean_up:
             try:
                 return (yield)
             except (AssertionError, pytest.fail.Exception) as error:

@@ -19,8 +19,7 @@ from functools import partial
 from ..agents.base import Agent, Request
 from ..benchmarks.abilities import HasOfficialFiles, ability
 from ..benchmarks.answers import collect_answer, solution_of
-from ..benchmarks.grading import grade_solution, reference_fault, reference_of
-from ..benchmarks.workspaces import open_workspace
+from ..benchmarks.grading import grade_solution, open_workspace, reference_fault, reference_of
 from ..core.attempt import Answer, Attempt, Grade
 from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
 from ..core.task import Task
@@ -32,6 +31,7 @@ from ..models.meter import Meter
 from ..results.agent_record import Findings
 from ..results.store import StoredTry
 from ..sandbox.workspace import WorkspaceHandle
+from .coordination import EarlierWork
 from .plan import PlannedAttempt
 from .preparation import Harness
 from .status import History, Settlement, settle
@@ -69,23 +69,18 @@ class RunningAttempt:
 
     def recall(self) -> None:
         """Take up what earlier commands stored. Raises ``Unrun`` if the agent is needed but may not be called."""
-        earlier = self._coordinator.recall(self.planned.slot, self.benchmark.answer_file)
-        if earlier:
-            self.answer, self._retries, self._paid_before = earlier.answer, earlier.retries, earlier.usage
-            self.meter.carry_over(earlier.usage)
-            if earlier.attempt and earlier.attempt.final:
-                self.outcome, self.was_recalled = earlier.attempt, True
-                return
-        if self.answer:
+        earlier = self._coordinator.recall(self.planned.slot, self.benchmark.answer_file) or EarlierWork()
+        self.answer, self._retries, self._paid_before = earlier.answer, earlier.retries, earlier.usage
+        self.meter.carry_over(earlier.usage)
+        if earlier.attempt and earlier.attempt.final:
+            self.outcome = earlier.attempt
+        elif self.answer:
             self.answer = restore_answer(self.answer)
         elif self._harness.traits.varies and (refusal := self._coordinator.refusal()):
-            if earlier and earlier.attempt and earlier.attempt.status == "error":
-                self.outcome, self.was_recalled = (
-                    earlier.attempt,
-                    True,
-                )  # It cannot be tried again, so it stays an error.
-            else:
+            if not (earlier.attempt and earlier.attempt.status == "error"):
                 raise Unrun(refusal)
+            self.outcome = earlier.attempt  # It cannot be tried again, so it stays an error.
+        self.was_recalled = self.outcome is not None
 
     @contextmanager
     def open_workspace(self) -> Iterator[Workspace]:
@@ -140,10 +135,10 @@ class RunningAttempt:
     def _try_once(self, agent: Agent, workspace: Workspace) -> tuple[Answer | None, BaseException | None]:
         """Call the agent, and store what came of it. Return the answer, unless it is discarded, and what was raised."""
         started = time.monotonic()
-        result = make_try(agent, self._request(agent, workspace), self, self._harness.exits)
+        result = make_try(agent, self._request(agent, workspace), self, self._harness.session_exits)
         if isinstance(result.raised, Unrun) and not agent.varies:
             raise result.raised
-        result = self._unless_void(result)
+        result = self._keep_or_drop_answer(result)
 
         may_retry = agent.varies and self._retries < self.planned.rules.retries and not self.meter.exhausted
         discard = may_retry and bool(result.answer and result.answer.failure)
@@ -187,8 +182,11 @@ class RunningAttempt:
             collect=lambda returned: collect_answer(self.benchmark, task, returned, self.handle),
         )
 
-    def _unless_void(self, result: Try) -> Try:
-        """Drop the answer if the run was interrupted meanwhile, or the try shows that the agent is another one."""
+    def _keep_or_drop_answer(self, result: Try) -> Try:
+        """Report what the try showed of the agent, and drop its answer if that makes it another agent.
+
+        The answer is also dropped if the run was interrupted meanwhile, since the agent may have caught that.
+        """
         interrupted = self._harness.interruption.happened
         findings = Findings(inputs=self._harness.inputs.news())
         if self._harness.traits.modules and self.meter.models:
@@ -230,7 +228,7 @@ class RunningAttempt:
             usage=usage if usage.calls else None,
             retries=self._retries,
             answered=bool(self.answer and not self.answer.failure) or not self._history.asked,
-            facets=self.benchmark.facets(self.planned.task),
+            facets=self.planned.chosen.facets(self.planned.task),
         )
         official = ability(self.benchmark, HasOfficialFiles)
         files = redact(official.attempt_files(outcome)) if official else {}

@@ -3,7 +3,7 @@
 Under xdist, the arguments and the results cross processes as JSON, and are validated by these signatures.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..core.attempt import Answer, Attempt, Slot
@@ -19,11 +19,11 @@ from .plan import Outline
 class EarlierWork:
     """What earlier commands left of an attempt."""
 
-    attempt: Attempt | None
-    answer: Answer | None
-    retries: int
+    attempt: Attempt | None = None
+    answer: Answer | None = None
+    retries: int = 0
     #: What the agent has used for it.
-    usage: Usage
+    usage: Usage = field(default_factory=Usage)
 
 
 class Coordination(Spending, Protocol):
@@ -37,7 +37,7 @@ class Coordination(Spending, Protocol):
     def say(self, line: str) -> None:
         """Show the user a line, unless another worker has shown the same."""
 
-    def refuse(self, message: str) -> None:
+    def report_mistake(self, message: str) -> None:
         """End the run as a usage mistake."""
 
     def slow_tasks(self, benchmarks: list[str]) -> dict[str, dict[str, float]]:

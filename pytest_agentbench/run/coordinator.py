@@ -67,7 +67,7 @@ class Coordinator(Coordination):
                 self._said.add(line)
                 self._show(redact(line))
 
-    def refuse(self, message: str) -> None:
+    def report_mistake(self, message: str) -> None:
         self.mistake = self.mistake or redact(message)
 
     def slow_tasks(self, benchmarks: list[str]) -> dict[str, dict[str, float]]:
@@ -120,7 +120,7 @@ class Coordinator(Coordination):
     def note_findings(self, findings: Findings, answered: bool) -> str | None:
         with self._storing() as run, self._lock:
             if change := other_model(run.earlier_models, findings.get("models", {})):
-                self.refuse(
+                self.report_mistake(
                     f"The run in {run.folder} cannot be resumed, because {change}. "
                     "Undo the change, or choose another --agentbench-results."
                 )

@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..benchmarks.abilities import HasCaveats, ability
+from ..benchmarks.abilities import HasDataset, ability
 from ..benchmarks.grading import grading_conditions
 from ..core.agent import CIRCUMSTANCES
 from ..core.hashing import digest
@@ -29,7 +29,7 @@ def make_manifest(
         if name not in plans:
             plans[name] = _plan(planned, tests[name], sandbox, options.grade_timeout)
         plans[name].hashes[task.id] = task.hash
-        plans[name].facets[task.id] = planned.chosen.benchmark.facets(task)
+        plans[name].facets[task.id] = planned.chosen.facets(task)
         plans[name].selected.setdefault(task.id, []).append(planned.number)
     machine = {"system": platform.system(), "machine": platform.machine(), "python": platform.python_version()}
     return Manifest(agent, machine, plans)
@@ -63,7 +63,7 @@ def header(manifest: Manifest, sandbox: str) -> str:
 def _plan(planned: PlannedAttempt, test: str, sandbox: str, grade_timeout: float | None) -> BenchmarkPlan:
     chosen, rules = planned.chosen, planned.rules
     caveats = [_SAMPLES] if chosen.listing.is_samples else []
-    if source := ability(chosen.benchmark, HasCaveats):
+    if source := ability(chosen.benchmark, HasDataset):
         caveats += source.caveats()
     return BenchmarkPlan(
         data=digest(sorted((task.id, task.hash) for task in chosen.tasks)),

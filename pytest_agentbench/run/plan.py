@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from ..benchmarks.abilities import FetchesData, HasRules, ability
+from ..benchmarks.abilities import HasDataset, HasRules, ability
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.attempt import Slot
 from ..core.rules import Rules
@@ -33,7 +33,7 @@ class PlannedAttempt:
 def plan_attempts(chosen: ChosenBenchmark, options: RunOptions, progress: Progress) -> Iterator[PlannedAttempt]:
     """Yield every attempt at every task of a benchmark, after fetching its data if need be."""
     benchmark = chosen.benchmark
-    if (source := ability(benchmark, FetchesData)) and chosen.path is None and not benchmark.available():
+    if (source := ability(benchmark, HasDataset)) and chosen.path is None and not benchmark.available():
         source.fetch(progress)
     rules = ruled.rules if (ruled := ability(benchmark, HasRules)) else Rules()
     if options.attempts is not None:

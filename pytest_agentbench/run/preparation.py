@@ -30,7 +30,7 @@ from .plan import PlannedAttempt, outline
 from .reference_agents import Null, Oracle
 from .replay import Replay
 
-# After the answer come its grading and two of the reference, each perhaps on a machine that is badly overloaded.
+# An attempt is graded once, and its reference up to twice. On an overloaded machine each may take ten times its limit.
 _GRADING_TIMEOUTS = 30
 
 
@@ -45,7 +45,7 @@ class Harness:
     inputs: AgentInputs
     interruption: Interruption
     #: The exceptions by which the user ends the session from inside an agent, as by quitting the debugger.
-    exits: tuple[type[BaseException], ...]
+    session_exits: tuple[type[BaseException], ...]
 
 
 def resolve_agent(choice: Choice, benchmarks: Sequence[ChosenBenchmark], root: Path) -> Agent:
@@ -76,7 +76,7 @@ def check_price(traits: Traits, attempts: Collection[PlannedAttempt], options: R
 def open_runtime(benchmarks: Sequence[ChosenBenchmark], options: RunOptions, coordinator: Coordination) -> Runtime:
     """Choose a sandbox that hides the project, the results and the data, and keep the cache from being pruned."""
     private = [options.root, options.root / DEFAULT_PARENT]
-    private += filter(None, [options.results, *(chosen.benchmark.path for chosen in benchmarks)])
+    private += filter(None, [options.results, *(chosen.path for chosen in benchmarks)])
     sandbox = choose_sandbox(options.sandbox, private, options.image)
     runtime = Runtime(sandbox, coordinator.say, coordinator.invocation(), options.grade_timeout)
     runtime.shared("cache", in_use)

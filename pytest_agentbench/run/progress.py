@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from ..core.attempt import Attempt, Slot
-from ..core.usage import dollars
 from ..models.budget import Budget
 
 
@@ -42,8 +41,7 @@ class ProgressLine:
         if errors := sum(status == "error" for status, _ in ended.values()):
             parts.append(f"{errors:,} in error")
         if budget.calls:
-            cap = f" of {dollars(budget.cap)}" if budget.cap else ""
-            parts.append(f"spent {'at least ' if budget.unpriced else ''}{dollars(budget.spent)}{cap}")
+            parts.append(budget.describe())
         if budget.calls or budget.retries:
             parts.append(f"retries {budget.retries:,}")
         return f"so far: {', '.join(parts)}"

@@ -25,12 +25,14 @@ class Try:
     leaks: list[Leak]
 
 
-def make_try(agent: Agent, request: Request, attempt: AttemptInProgress, exits: tuple[type[BaseException], ...]) -> Try:
-    """Call the agent once. Of all that it may raise, only ``exits`` get through."""
+def make_try(
+    agent: Agent, request: Request, attempt: AttemptInProgress, session_exits: tuple[type[BaseException], ...]
+) -> Try:
+    """Call the agent once. Of all that it may raise, only ``session_exits`` get through."""
     raised = None
     try:
         answer = _answer(agent, request, attempt)
-    except exits:
+    except session_exits:
         raise
     except BaseException as error:
         answer, raised = Answer(failure=_failure(error, request)), error

@@ -126,10 +126,18 @@ def test_its_facets_and_exhibits_reach_the_report(project):
     project.reverse(
         """
         from pytest_agentbench.core.exhibits import Text
-        Reverse.facets = lambda self, task: {"length": [str(len(task.id))]}
+        from pytest_agentbench import Answer, InfrastructureError
+        def needs_a_path(self, path):
+            if path is None:
+                raise InfrastructureError("no data")
+            self.path = str(path)
+        Reverse.__init__ = needs_a_path
+        Reverse.reference = lambda self, task: Answer(solution=task.id[::-1])
+        Reverse.facets = lambda self, task: {"length": {str(len(task.id))}}
         Reverse.exhibits = lambda self, attempt, answer: [Text("Shouted", answer.solution.upper())]
         """
     )
+    project.defaults = ["--agentbench=reverse:data"]
     project.run("--agent=oracle", "--html=report.html", "-n1").assert_outcomes(passed=2)
     html = (project.path / "report.html").read_text()
     assert "length: 6" in html
@@ -204,6 +212,7 @@ class Unhashed(Task):
         ({"tasks": lambda self: [Task("a", "", tags=(1,))]}, "tuple of strings"),
         ({"tasks": lambda self: [Unhashed("a", "")]}, "no hash"),
         ({"facets": lambda self, task: {"size": "small"}}, "lists of names from facets.*size is"),
+        ({"metric": None}, "a name as its `metric`"),
         ({"passing_score": 80}, "from 0 to 1, not 80"),
         ({"requirements": "numpy"}, "a list of packages"),
     ],

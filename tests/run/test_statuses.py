@@ -111,3 +111,19 @@ store.RunWriter.save_try = save_try
     result.stdout.fnmatch_lines(["*cannot be stored*No space left*"])
     assert len(project.calls()) == 1
     assert project.figures()["counts"] == counts(error=1, unrun=9)
+
+
+def test_a_terminal_that_is_gone_does_not_fail_the_agent_whose_call_prints_progress(project):
+    project.reverse(
+        """
+        @pytest.fixture(autouse=True)
+        def closed_pipe(request, monkeypatch):
+            def write_line(line, **markup):
+                raise BrokenPipeError
+            monkeypatch.setattr(request.config.pluginmanager.get_plugin("terminalreporter"), "write_line", write_line)
+        """
+    )
+    agent = "import pathlib, time\ndef agent(p, w):\n    time.sleep(0.02)\n"
+    project.write("my_agent.py", agent + "    w.record(model=pathlib.Path('m'), cost=1)\n    return p.prompt[::-1]")
+    project.run("--agent=my_agent", "--agentbench-progress=0.01").assert_outcomes(passed=2)
+    assert project.summary()["usage"]["cost"] == 2

@@ -34,12 +34,8 @@ FAMILY = "bigcodebench"
 
 class BigCodeBench(
     Benchmark,
-    abilities.FetchesData,
-    abilities.HasCaveats,
-    abilities.ChecksMachine,
-    abilities.MakesWorkspaces,
-    abilities.StatesConditions,
-    abilities.ChecksReferences,
+    abilities.HasDataset,
+    abilities.HasEnvironment,
     abilities.Aggregates,
     abilities.HasOfficialFiles,
 ):

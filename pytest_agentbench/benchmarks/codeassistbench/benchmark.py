@@ -37,14 +37,10 @@ _SAMPLE_FILE = "issues.json"
 
 class CodeAssistBench(
     Benchmark,
-    abilities.FetchesData,
-    abilities.HasCaveats,
-    abilities.ChecksMachine,
-    abilities.MakesWorkspaces,
+    abilities.HasDataset,
+    abilities.HasEnvironment,
     abilities.Converses,
     abilities.CollectsAnswers,
-    abilities.StatesConditions,
-    abilities.ChecksReferences,
     abilities.Aggregates,
     abilities.HasOfficialFiles,
 ):

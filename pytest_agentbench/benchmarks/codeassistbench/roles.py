@@ -56,9 +56,10 @@ class Speaker:
             return ask_for_json(
                 lambda conversation: self.say(conversation, schema=schema),
                 messages,
-                parse=lambda reply: _read(reply, schema, material=messages[-1]["content"]),
+                schema,
+                extract=lambda text: _only_object(text, schema, material=messages[-1]["content"]),
+                extra_keys=False,
                 objection=objection,
-                reminder="Send the whole JSON object again, and nothing else.",
             )
         except UnusableReply as unusable:
             raise InfrastructureError(
@@ -87,19 +88,12 @@ def briefing(instructions: str, material: Json) -> list[Message]:
     return [{"role": "system", "content": instructions}, {"role": "user", "content": quoted}]
 
 
-def _read(reply: Reply, schema: Json, material: str) -> Json:
-    import jsonschema
-
-    if reply.cut_off:
-        raise ValueError(f"it was cut off, since {reply.cut_off}")
-    text = _unwrapped(_THOUGHTS.sub("", reply.text), schema, material)
+def _only_object(text: str, schema: Json, material: str) -> Json:
+    """Read a reply that is one JSON object. A grade must not be taken from an object that the judge only quotes."""
     try:
-        data: Json = json.loads(text, object_pairs_hook=_once)
-        jsonschema.validate(data, schema, jsonschema.Draft202012Validator)
+        data: Json = json.loads(_unwrapped(_THOUGHTS.sub("", text), schema, material), object_pairs_hook=_once)
     except (json.JSONDecodeError, RecursionError):
         raise ValueError("it is not one JSON object") from None
-    except jsonschema.ValidationError as error:
-        raise ValueError(f"at {error.json_path}, {shorten(error.message, 300)}") from None
     return data
 
 

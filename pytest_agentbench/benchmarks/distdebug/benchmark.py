@@ -40,17 +40,12 @@ _OFFICIAL = Rules(attempts=aggregation.ATTEMPTS, retries=9, longest_command=60, 
 
 class DistDebug(
     Benchmark,
-    abilities.FetchesData,
-    abilities.HasCaveats,
-    abilities.ChecksMachine,
+    abilities.HasDataset,
+    abilities.HasEnvironment,
     abilities.HasRules,
-    abilities.MakesWorkspaces,
     abilities.CollectsAnswers,
     abilities.DetectsLeaks,
-    abilities.StatesConditions,
-    abilities.ChecksReferences,
     abilities.Aggregates,
-    abilities.HasLeaderboard,
     abilities.HasOfficialFiles,
 ):
     metric = metrics.HEADLINE
@@ -119,9 +114,6 @@ class DistDebug(
 
     def reference(self, task: DiagnosisTask) -> str:
         return diagnosis.of_labels(task.incident.gold).solution
-
-    def reference_fault(self, task: DiagnosisTask, runtime: Runtime) -> None:
-        """Scoring runs no code, so the labels are right on every machine."""
 
     def grade(self, task: DiagnosisTask, solution: str, workspace: Workspace) -> Grade:
         # The lines are quoted only if the agent needed the snapshot, so that a replay clones nothing.

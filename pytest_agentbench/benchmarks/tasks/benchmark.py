@@ -31,13 +31,10 @@ _PASSES_UNTOUCHED = "its hidden tests pass without a fix"
 
 class Tasks(
     Benchmark,
-    abilities.FetchesData,
-    abilities.HasCaveats,
+    abilities.HasDataset,
     abilities.HasDrafts,
-    abilities.MakesWorkspaces,
+    abilities.HasEnvironment,
     abilities.CollectsAnswers,
-    abilities.StatesConditions,
-    abilities.ChecksReferences,
     abilities.Aggregates,
 ):
     metric = "pass_rate"
@@ -46,9 +43,6 @@ class Tasks(
     def __init__(self, name: str, path: Path | None, options: BenchmarkOptions) -> None:
         self.name, self.path = name, path
         self._tasks: list[PatchTask] | None = None
-
-    def staged(self) -> bool:
-        return False
 
     def available(self) -> bool:
         return self.name == SAMPLES or bool(self.path and self.path.exists())

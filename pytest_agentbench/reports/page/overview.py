@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from ...benchmarks.abilities import HasLeaderboard, ability
+from ...benchmarks.abilities import Aggregates, ability
 from ...benchmarks.catalogue import reader_of
 from ...core.statistics import wilson_interval
 from ...core.usage import AGENT, dollars
@@ -108,7 +108,7 @@ def _breakdowns(
 
 
 def _leaderboard(name: str, figures: BenchmarkSummary) -> list[Chart]:
-    source = ability(reader_of(name), HasLeaderboard)
+    source = ability(reader_of(name), Aggregates)
     scored = sum(bool(task["scores"]) for task in figures["tasks"].values())
     published = source.leaderboard(scored, figures["caveats"]) if source else None
     if published is None or figures["score"] is None:

@@ -5,8 +5,8 @@ from pytest_agentbench.core.exhibits import Excerpt, Mark
 from pytest_agentbench.reports.evidence import Evidence
 from pytest_agentbench.reports.plain import evidence_lines
 
+from ..reports.runs import NASTY, store
 from ..support import SAMPLES
-from .runs import NASTY, store
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pytest_agentbench.core.errors import InputError
 from pytest_agentbench.gate.baseline import read_baseline
 from pytest_agentbench.gate.settings import GateSettings
 
+from ..gate.summaries import figures, flipped, summary
 from ..support import SAMPLES
-from .summaries import figures, flipped, summary
 
 
 def test_real_runs_of_an_agent_that_works_and_one_that_crashes(project, capsys):

@@ -118,7 +118,7 @@ class Project:
 
     def command(self, *arguments):
         # Not `python -m pytest`, which would put the folder on the path for us. Other plugins only cost time.
-        others = [f"-pno:{name}" for name in ("hypothesispytest", "anyio")]
+        others = [f"-pno:{name}" for name in ("hypothesispytest", "anyio", "platformdirs", "huggingface_hub")]
         return [str(Path(sys.executable).with_name("pytest")), *others, *map(str, arguments)]
 
     def pytest(self, *arguments):

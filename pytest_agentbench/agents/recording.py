@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..core.errors import InfrastructureError
 from ..core.transcript import Message
-from ..core.usage import Usage
+from ..core.usage import UNNAMED_MODEL, Usage
 from ..models.blame import ProviderReply
 from ..models.call import Caller
 from ..models.prices import Pricing, Tariff
@@ -42,7 +42,7 @@ def record(
     stated_cost = None if cost is None else _amount("cost", cost)
     body = {} if response is None else _as_body(response)
     wire_format = wire_format_of(body)
-    name = str(model or body.get("model") or "an unnamed model")
+    name = str(model or body.get("model") or UNNAMED_MODEL)
 
     def price(reply: Reply) -> Usage:
         if counts:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 
 from ..core.benchmark import Benchmark
@@ -41,6 +42,20 @@ class Listing:
     read_tasks: Callable[[Benchmark], Sequence[Task]] = lambda benchmark: benchmark.tasks()
     #: Creates it for reading a stored run, if ``create`` may need a path.
     create_reader: Callable[[], Benchmark] | None = None
+
+
+def built_in(package: str, kind: str, name: str, workspace_fixture: str, *, is_default: bool) -> Listing:
+    """List a variant of the benchmark in this package, whose class is ``kind`` in its module ``benchmark``.
+
+    That module is imported only when the benchmark is chosen, since every worker lists all of them.
+    """
+
+    def create(path: Path | None, options: BenchmarkOptions) -> Benchmark:
+        benchmark: Benchmark = getattr(import_module(f"{package}.benchmark"), kind)(name, path, options)
+        return benchmark
+
+    family = package.rpartition(".")[2]
+    return Listing(name, create, family, is_default, name == f"{family}-samples", f"{package}.suite", workspace_fixture)
 
 
 @dataclass(eq=False)

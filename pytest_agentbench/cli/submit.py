@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..benchmarks.distdebug import metadata, submission
-from ..benchmarks.distdebug.benchmark import SUBSETS, DistDebug
+from ..benchmarks.distdebug import SUBSETS, metadata, submission
+from ..benchmarks.distdebug.benchmark import DistDebug
 from ..benchmarks.distdebug.leaderboard import official_summary
 from ..benchmarks.distdebug.metrics import HEADLINE
 from ..benchmarks.distdebug.scorers import Reconstruction, scorer

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 #: The role of the model under test. A benchmark may have models in other roles, such as a judge.
 AGENT = "agent"
+#: Stands for the model of a call that an agent recorded without naming one.
+UNNAMED_MODEL = "an unnamed model"
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ class StoredRun:
         self.folder = folder
         self.manifest = manifest or _read_manifest(folder)
         self._folders: dict[Slot, Path] = {}
+        #: The attempts that this process has stored, which the summary need not read and validate again.
+        self._written: dict[Slot, Attempt] = {}
 
     def attempt(self, slot: Slot) -> Attempt | None:
         attempt = self._as_written(slot)
@@ -99,7 +101,7 @@ class StoredRun:
         return [int(match[1]) for name in names if (match := _RUN_FOLDER.fullmatch(name))]
 
     def _as_written(self, slot: Slot) -> Attempt | None:
-        return _read(self.folder_of(slot) / "attempt.json", formats.attempt_from_json)
+        return self._written.get(slot) or _read(self.folder_of(slot) / "attempt.json", formats.attempt_from_json)
 
     def _with_its_task(self, attempt: Attempt) -> Attempt:
         """Count an excluded attempt if another at its task counts. Otherwise only the task's passes would count."""
@@ -154,6 +156,7 @@ class RunWriter(StoredRun):
         folder = self.folder_of(slot)
         if (folder / "trajectory.json").exists():
             aside = _new_try(folder)
+            self._written.pop(slot, None)
             for name in ("attempt.json", "trajectory.json"):
                 if (folder / name).exists():
                     (folder / name).rename(aside / name)
@@ -183,6 +186,7 @@ class RunWriter(StoredRun):
         attempt = self._with_its_task(attempt)
         for name, content in {**(files or {}), "attempt.json": formats.attempt_to_json(attempt)}.items():
             write_json(self.folder_of(attempt.slot) / name, content)
+        self._written[attempt.slot] = attempt
         return attempt
 
     def recount(self, slot: Slot) -> bool:

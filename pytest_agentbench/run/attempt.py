@@ -24,7 +24,7 @@ from ..core.attempt import Answer, Attempt, Grade
 from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
 from ..core.task import Task
 from ..core.transcript import Transcript
-from ..core.usage import Usage
+from ..core.usage import UNNAMED_MODEL, Usage
 from ..core.workspace import Workspace
 from ..host.secrets import conceal_answer, redact, restore_answer
 from ..models.meter import Meter
@@ -189,9 +189,9 @@ class RunningAttempt:
         """
         interrupted = self._harness.interruption.happened
         findings = Findings(inputs=self._harness.inputs.news())
-        if self._harness.traits.modules and self.meter.models:
-            cause = self._harness.inputs.model_choice(self.meter.models, self._harness.options.arguments.values())
-            findings["models"] = {cause: [sorted(self.meter.models)]}
+        if self._harness.traits.modules and (models := self.meter.models - {UNNAMED_MODEL}):
+            cause = self._harness.inputs.model_choice(models, self._harness.options.arguments.values())
+            findings["models"] = {cause: [sorted(models)]}
         if any(findings.values()):
             answered = bool(result.answer and not result.answer.failure and not interrupted)
             self.stops_run = self._coordinator.note_findings(findings, answered)

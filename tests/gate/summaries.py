@@ -26,6 +26,7 @@ def figures(results, cost=None, **changes):
 def summary(**benchmarks):
     return {
         "format": 1,
+        "agent": {"spec": "agent", "args": {}, "source": None},
         "benchmarks": {name: each if isinstance(each, dict) else figures(each) for name, each in benchmarks.items()},
     }
 

@@ -142,7 +142,7 @@ def test_each_workspace_has_its_own_copy_of_a_project(open_workspace, api, tmp_p
     assert one.run("echo echo second >> src/run && mv src moved && moved/run").output == "first\nsecond\n"
     seen = other.run("src/run; ls; cat link 2>&-; stat -c '%U %Y' src/run; stat -c %U .").output.split()
     assert seen == ["first", "link", "src", "agent", str(int((tmp_path / "src/run").stat().st_mtime)), "agent"]
-    mounts = api.inspect_container(one._handle._box._launch._container.id)["Mounts"]
+    mounts = api.inspect_container(one._handle._box._guest._container.id)["Mounts"]
     assert [mount["Type"] for mount in mounts] == ["volume"]
     one._handle.close()
     wait_until(lambda: mounts[0]["Name"] not in str(api.volumes()), "the copy is gone")
@@ -281,6 +281,6 @@ images.Build(True, "", engine.connect(), {IMAGE!r}).run("sleep " + {sleep.split(
 def test_a_container_that_is_killed_is_the_harnesss_fault(open_workspace, api):
     workspace = open_workspace(Spec(Recipe()))
     workspace.run("true")
-    api.kill(workspace._handle._box._launch._container.id)
+    api.kill(workspace._handle._box._guest._container.id)
     with pytest.raises(InfrastructureError, match="The sandbox failed"):
         workspace.run("true")

@@ -29,8 +29,6 @@ from .samples import sample_records
 from .stored import read_answers
 from .task import CodeTask
 
-FAMILY = "bigcodebench"
-
 
 class BigCodeBench(
     Benchmark,
@@ -42,10 +40,10 @@ class BigCodeBench(
     metric = "pass@1"
     answer_file = "solution.py"
 
-    def __init__(self, variant: dataset.Variant, path: Path | None, options: BenchmarkOptions) -> None:
-        self.name, self.path = variant.name, path
-        self._variant = variant
-        self._samples = variant.subset == "samples"
+    def __init__(self, name: str, path: Path | None, options: BenchmarkOptions) -> None:
+        self.name, self.path = name, path
+        self._variant = dataset.VARIANTS[name]
+        self._samples = self._variant.subset == "samples"
         self._tasks: list[CodeTask] | None = None
 
     def staged(self) -> bool:
@@ -57,7 +55,7 @@ class BigCodeBench(
 
     def fetch(self, progress: Progress) -> Path:
         if self._samples:
-            return samples_folder(FAMILY)
+            return samples_folder("bigcodebench")
         return dataset.stage(self._variant.subset, self._source(), progress)
 
     def tasks(self) -> list[CodeTask]:
@@ -138,4 +136,4 @@ class BigCodeBench(
                 references.check_grader(grader)
                 yield grader
 
-        return runtime.shared(self.name if self._samples else FAMILY, start)
+        return runtime.shared(self.name if self._samples else "bigcodebench", start)

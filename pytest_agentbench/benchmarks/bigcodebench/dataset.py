@@ -29,20 +29,19 @@ _HARD = re.compile(r"(?<![a-z])hard(?![a-z])", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Variant:
-    name: str
     #: The subset is ``full``, ``hard`` or ``samples``.
     subset: str
     #: The split says which prompt the agent gets: ``instruct`` or ``complete``.
     split: str
 
 
-VARIANTS = [
-    Variant("bigcodebench", "full", "instruct"),
-    Variant("bigcodebench-complete", "full", "complete"),
-    Variant("bigcodebench-hard", "hard", "instruct"),
-    Variant("bigcodebench-hard-complete", "hard", "complete"),
-    Variant("bigcodebench-samples", "samples", "instruct"),
-]
+VARIANTS = {
+    "bigcodebench": Variant("full", "instruct"),
+    "bigcodebench-complete": Variant("full", "complete"),
+    "bigcodebench-hard": Variant("hard", "instruct"),
+    "bigcodebench-hard-complete": Variant("hard", "complete"),
+    "bigcodebench-samples": Variant("samples", "instruct"),
+}
 
 
 def staged_path(subset: str) -> Path:

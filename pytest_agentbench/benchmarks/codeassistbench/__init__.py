@@ -1,20 +1,10 @@
 """CodeAssistBench: answer a GitHub issue in a conversation with its author (Kim et al., NeurIPS 2025)."""
 
-from functools import partial
-
-from ..listing import Listing
-from .benchmark import FAMILY, SAMPLES, CodeAssistBench
+from ..listing import built_in
 from .staging import RELEASES
 
+SAMPLES = "codeassistbench-samples"
 LISTINGS = [
-    Listing(
-        name,
-        partial(CodeAssistBench, name),
-        FAMILY,
-        is_default=name in (FAMILY, SAMPLES),
-        is_samples=name == SAMPLES,
-        suite=f"{__name__}.suite",
-        workspace_fixture="repo_snapshot",
-    )
+    built_in(__name__, "CodeAssistBench", name, "repo_snapshot", is_default=name in ("codeassistbench", SAMPLES))
     for name in [*RELEASES, SAMPLES]
 ]

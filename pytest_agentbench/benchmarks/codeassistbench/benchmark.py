@@ -25,13 +25,12 @@ from ..answers import file_or_reply
 from ..bundled import sample_repository, samples_folder
 from ..context import current_attempt
 from ..listing import BenchmarkOptions
-from . import aggregation, conversation, exhibits, exploring, exporting, importing, staging, validation
+from . import SAMPLES, aggregation, conversation, exhibits, exploring, exporting, importing, staging, validation
 from .dataset import REPEAT, ChatTask, make_tasks, read_issues
 from .grader import grade_conversation
 from .judge import GRADER_VERSION
 from .roles import Role, Speaker
 
-FAMILY, SAMPLES = "codeassistbench", "codeassistbench-samples"
 _SAMPLE_FILE = "issues.json"
 
 
@@ -78,7 +77,7 @@ class CodeAssistBench(
         return self._samples or (self.path.exists() if self.path else self.staged())
 
     def fetch(self, progress: Progress) -> Path:
-        return staging.stage(self._release, self.path, progress) if self._release else samples_folder(FAMILY)
+        return staging.stage(self._release, self.path, progress) if self._release else samples_folder("codeassistbench")
 
     def tasks(self) -> list[ChatTask]:
         if self._tasks is None:

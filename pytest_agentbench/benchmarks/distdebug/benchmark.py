@@ -23,15 +23,24 @@ from ..answers import with_answer_file
 from ..bundled import sample_repository, samples_folder
 from ..context import current_attempt
 from ..listing import BenchmarkOptions
-from . import aggregation, diagnosis, evidence, leaderboard, metrics, prompts, published, results_folder, staging
+from . import (
+    SUBSETS,
+    aggregation,
+    diagnosis,
+    evidence,
+    leaderboard,
+    metrics,
+    prompts,
+    published,
+    results_folder,
+    staging,
+)
 from .dataset import Dataset, read_dataset
 from .grader import grade_diagnosis
 from .incident import DiagnosisTask, Incident, make_task
 from .leakage import find_leaks
 from .scorers import Reconstruction, scorer
 
-FAMILY = "distdebug"
-SUBSETS = {"distdebug": "all", "distdebug-lite": "lite", "distdebug-samples": "samples"}
 _SIZES = {"all": 120, "lite": 34}
 _INCOMPARABLE = "so its score is not comparable with the leaderboard."
 # The official runner gives an incident 30 tries for its three attempts.
@@ -70,7 +79,7 @@ class DistDebug(
         return self._samples or (self.path.exists() if self.path else self.staged())
 
     def fetch(self, progress: Progress) -> Path:
-        return samples_folder(FAMILY) if self._samples else staging.stage(self.path, progress)
+        return samples_folder("distdebug") if self._samples else staging.stage(self.path, progress)
 
     def incidents(self, progress: Progress = lambda line: None) -> list[Incident]:
         incidents = [each for each in self._data(progress).incidents if each.lite or self.subset != "lite"]

@@ -1,19 +1,8 @@
 """The user's own tasks: change a repository so that hidden tests pass."""
 
-from functools import partial
+from ..listing import built_in
 
-from ..listing import Listing
-from .benchmark import FAMILY, SAMPLES, Tasks
-
+SAMPLES = "tasks-samples"
 LISTINGS = [
-    Listing(
-        name,
-        partial(Tasks, name),
-        FAMILY,
-        is_default=name == SAMPLES,
-        is_samples=name == SAMPLES,
-        suite=f"{__name__}.suite",
-        workspace_fixture="repo_snapshot",
-    )
-    for name in (FAMILY, SAMPLES)
+    built_in(__name__, "Tasks", name, "repo_snapshot", is_default=name == SAMPLES) for name in ("tasks", SAMPLES)
 ]

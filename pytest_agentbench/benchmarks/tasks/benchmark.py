@@ -18,13 +18,11 @@ from ..abilities import Aggregate
 from ..answers import file_or_reply
 from ..bundled import samples_folder
 from ..listing import BenchmarkOptions
-from . import answers, grader
+from . import SAMPLES, answers, grader
 from .checkout import Checkout, Refused, TaskWorkspace
 from .folder import PROMPT, read_tasks
 from .settings import LONGEST_TIMEOUT
 from .task import UNWRITTEN, PatchTask
-
-FAMILY, SAMPLES = "tasks", "tasks-samples"
 
 _PASSES_UNTOUCHED = "its hidden tests pass without a fix"
 
@@ -49,7 +47,7 @@ class Tasks(
 
     def fetch(self, progress: Progress) -> Path:
         if self.name == SAMPLES:
-            return samples_folder(FAMILY)
+            return samples_folder("tasks")
         if self.path is None:
             raise InputError("tasks needs a folder of your own, as in --agentbench=tasks:DIR. Or try tasks-samples.")
         return self.path

@@ -101,7 +101,7 @@ def test_an_agent_that_falls_silent_has_failed(server):
 def test_a_build_that_fails_by_chance_is_not_blamed_on_a_test_command(monkeypatch):
     builds = iter([Build(False, "Segmentation fault", None, "")] * 2 + [Build(True, "", None, "")] * 3)
     monkeypatch.setattr(validation, "built_image", lambda *arguments, **options: nullcontext(next(builds)))
-    monkeypatch.setattr(validation, "_try_out", lambda *arguments: None)
+    monkeypatch.setattr(validation, "_run_commands", lambda *arguments: None)
     with pytest.raises(InfrastructureError, match=r"(?s)builds only at times.*Segmentation fault"):
         validation.validate(task_of(dockerfile="FROM a").issue, Edits(commands=["true"]), Runtime(None, print, "test"))
 

@@ -85,7 +85,9 @@ def test_the_first_command_needs_only_an_agent(project, empty_cache):
 
     assert main(["fetch", f"distdebug:{runnable_copy(project.path / 'data')}"]) == 0
     result = project.pytest("--agent=my_agent", "-k", "kafka")
-    result.stdout.fnmatch_lines(["distdebug: block_coverage 100.0% over 1 task", "*not comparable*"])
+    result.stdout.fnmatch_lines(
+        ["distdebug: block_coverage 100.0% (95% interval 20.7% to 100.0%) over 1 task", "*not comparable*"]
+    )
 
 
 def test_a_dict_a_file_and_a_reply_score_alike_and_are_exported(project):

@@ -156,11 +156,11 @@ def test_an_edit_must_match_exactly_once(tmp_path, old, matches):
 
 def test_a_missing_git_is_an_infrastructure_error(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(InfrastructureError, match="Is git installed"):
+    with pytest.raises(InfrastructureError, match="git is not installed"):
         build_repository(SAMPLES / "repositories" / "tinylease", tmp_path)
 
 
 def test_a_failing_git_is_an_infrastructure_error(tmp_path):
     (tmp_path / "refs").write_text("a file where git needs a folder")
-    with pytest.raises(InfrastructureError, match=r"git \S+ failed"):
+    with pytest.raises(InfrastructureError, match="Not a directory"):
         build_repository(SAMPLES / "repositories" / "tinylease", tmp_path)

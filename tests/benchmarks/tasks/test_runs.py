@@ -86,7 +86,7 @@ def test_an_agent_is_paid_only_for_tasks_that_can_be_graded_and_its_patch_is_kep
         """,
     )
     project.run("--agent=replay:out", OWN, "-k", "sound", results="again").assert_outcomes(failed=1)
-    assert project.figures("tasks", "again")["score"] == 1
+    assert project.figures("tasks", "again")["score"] == 0
 
 
 def test_a_task_runs_in_its_own_image(podman, project, own):

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -54,7 +54,15 @@ class _Secret(NamedTuple):
     after: str = ""
 
 
+@dataclass
+class _Scan:
+    variables: dict[bytes, bytes] = field(default_factory=dict)
+    secrets: list[_Secret] = field(default_factory=list)
+
+
 _registered: set[_Secret] = set()
+#: The environment as it was last searched for secrets.
+_scanned = _Scan()
 
 
 def is_secret_name(name: str) -> bool:
@@ -81,7 +89,8 @@ def register_among(settings: object, name: str = "") -> None:
 
 def redact(data: T) -> T:
     """Hide the known secrets in a text, or in the strings of JSON data."""
-    known = _known()
+    if not data or not (known := _known()):
+        return data
     return map_strings(data, lambda text: _replace(text, known, lambda secret: HIDDEN))
 
 
@@ -151,9 +160,9 @@ def restore_answer(answer: Answer) -> Answer:
 
 
 def _replace(text: str, known: Sequence[_Secret], replacement: Callable[[_Secret], str]) -> str:
-    present = sorted((each for each in known if each.value in text), key=lambda each: (-len(each.value), each))
-    if not present:
+    if not (present := [each for each in known if each.value in text]):
         return text
+    present.sort(key=lambda each: (-len(each.value), each))
 
     def replace(match: re.Match[str]) -> str:
         assert match.lastindex
@@ -163,17 +172,19 @@ def _replace(text: str, known: Sequence[_Secret], replacement: Callable[[_Secret
 
 
 def _known() -> list[_Secret]:
+    """List the registered secrets, and those in the environment as it is now."""
     # Going through os.environ would decode every variable each time, which takes a tenth of a trivial attempt.
-    variables = list(getattr(os.environ, "_data", os.environ).items())
-    return [*_registered, *(secret for name, value in variables for secret in _secrets_in(name, value))]
+    variables = dict(getattr(os.environ, "_data", os.environ))
+    variables.pop(b"PYTEST_CURRENT_TEST", None)
+    if variables != _scanned.variables:
+        _scanned.secrets = [secret for name, value in variables.items() for secret in _secrets_in(name, value)]
+        _scanned.variables = variables
+    return [*_registered, *_scanned.secrets]
 
 
-@lru_cache(maxsize=4096)
 def _secrets_in(raw_name: str | bytes, raw_value: str | bytes) -> list[_Secret]:
     """Find the secrets in one variable or setting: its whole value, or parts of it."""
     name, value = os.fsdecode(raw_name), os.fsdecode(raw_value).strip()
-    if name == "PYTEST_CURRENT_TEST":
-        return []
     labelled = [(name, value)] if is_secret_name(name) else []
     labelled += [(match["name"], match["value"]) for pattern in _EMBEDDED for match in pattern.finditer(value)]
     found: list[_Secret] = []

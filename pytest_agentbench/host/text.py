@@ -30,7 +30,7 @@ def map_strings(data: T, change: Callable[[str], str]) -> T:
     elif isinstance(data, dict):
         changed = {key: map_strings(value, change) for key, value in data.items()}
     elif type(data) in (list, tuple):
-        changed = type(changed)(map_strings(value, change) for value in changed)
+        changed = type(changed)([map_strings(value, change) for value in changed])
     return cast(T, changed)
 
 

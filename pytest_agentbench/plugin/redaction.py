@@ -66,4 +66,4 @@ def _hide_secrets(report: Report) -> None:
 
 
 def _clean(data: Any) -> Any:
-    return map_strings(redact(data), encodable)
+    return map_strings(redact(data), encodable) if data else data

@@ -76,9 +76,9 @@ class RunningAttempt:
             self.outcome = earlier.attempt
         elif self.answer:
             self.answer = restore_answer(self.answer)
-        elif self._harness.traits.varies and (refusal := self._coordinator.refusal()):
+        elif self._harness.traits.varies and earlier.refusal:
             if not (earlier.attempt and earlier.attempt.status == "error"):
-                raise Unrun(refusal)
+                raise Unrun(earlier.refusal)
             self.outcome = earlier.attempt  # It cannot be tried again, so it stays an error.
         self.was_recalled = self.outcome is not None
 

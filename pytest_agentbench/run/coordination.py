@@ -17,13 +17,15 @@ from .plan import Outline
 
 @dataclass(frozen=True)
 class EarlierWork:
-    """What earlier commands left of an attempt."""
+    """What earlier commands left of an attempt, and whether its agent may be called now."""
 
     attempt: Attempt | None = None
     answer: Answer | None = None
     retries: int = 0
     #: What the agent has used for it.
     usage: Usage = field(default_factory=Usage)
+    #: Why no model may be called.
+    refusal: str | None = None
 
 
 class Coordination(Spending, Protocol):
@@ -55,7 +57,7 @@ class Coordination(Spending, Protocol):
     # During an attempt
 
     def recall(self, slot: Slot, answer_file: str) -> EarlierWork | None:
-        """Return what earlier commands left of an attempt, if they began it."""
+        """Return what earlier commands left of an attempt. None stands for nothing, and no refusal."""
 
     def charge(self, slot: Slot, call: Call) -> str | None:
         """Store a model call and add it to the spend. If that overdraws the budget, say so."""

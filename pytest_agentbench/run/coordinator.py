@@ -102,13 +102,13 @@ class Coordinator(Coordination):
     def recall(self, slot: Slot, answer_file: str) -> EarlierWork | None:
         with self._storing() as run:
             if not run.folder_of(slot).exists():
-                return None
+                return EarlierWork(refusal=self.refusal()) if self.refusal() else None
             attempt, answer = run.attempt(slot), run.answer(slot)
             if attempt and attempt.status == "excluded":
                 self._excluded.setdefault(slot[:2], []).append(slot)
             if answer:
                 run.restore_solution(slot, answer, answer_file)
-            return EarlierWork(attempt, answer, run.retries(slot), total(run.calls(slot), AGENT))
+            return EarlierWork(attempt, answer, run.retries(slot), total(run.calls(slot), AGENT), self.refusal())
 
     def charge(self, slot: Slot, call: Call) -> str | None:
         overdrawn = self.budget.charge([call])

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import threading
@@ -9,6 +10,7 @@ import numpy  # noqa: F401  (pytester would unload it after a test, and it canno
 import pytest
 from hypothesis import settings
 
+from pytest_agentbench.cli import main
 from pytest_agentbench.sandbox.bwrap import Bubblewrap
 
 from .engine import podman  # noqa: F401 - A fixture.
@@ -90,6 +92,19 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         unavailable("AGENTBENCH_TEST_DATA names no folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def compare(tmp_path, capsys):
+    """Runs ``agentbench compare`` on two summaries, and gives its exit status and output."""
+
+    def run(baseline, candidate, *flags):
+        for name, each in (("old", baseline), ("new", candidate)):
+            (tmp_path / name).write_text(each if isinstance(each, str) else json.dumps(each))
+        status = main(["compare", str(tmp_path / "old"), str(tmp_path / "new"), *flags])
+        return status, "".join(capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

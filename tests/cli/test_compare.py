@@ -139,7 +139,7 @@ def test_keys_that_the_gate_does_not_know_are_kept(tmp_path):
             {**with_task(), "finished": "no"},
             "'finished' must be true or false, but is \"no\". Give a run's summary.json",
         ),
-        (summary(b={"metric": "m", "tasks": {"tasks": [1]}}), "task 'tasks': expected a JSON object, found list"),
+        (summary(b={"metric": "m", "tasks": {"tasks": [1]}}), "task 'tasks': expected a JSON object, found ["),
         (summary(b=figures({"\ud800": 2})), "'scores' must be"),
     ],
 )

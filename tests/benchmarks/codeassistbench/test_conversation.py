@@ -99,7 +99,8 @@ def test_an_agent_that_falls_silent_has_failed(server):
 
 
 def test_a_build_that_fails_by_chance_is_not_blamed_on_a_test_command(monkeypatch):
-    builds = iter([Build(False, "Segmentation fault", None, "")] * 2 + [Build(True, "", None, "")] * 3)
+    crashed, built = Build(False, "Segmentation fault", None, ""), Build(True, "", None, "")
+    builds = iter([crashed, built, built, crashed])
     monkeypatch.setattr(validation, "built_image", lambda *arguments, **options: nullcontext(next(builds)))
     monkeypatch.setattr(validation, "_run_commands", lambda *arguments: None)
     with pytest.raises(InfrastructureError, match=r"(?s)builds only at times.*Segmentation fault"):

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
-# One more than there are cores, since many tests only wait.
-WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+# Two more than there are cores, since many tests only wait.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 BIN := $(abspath $(VENV))/bin
 DEMO := $(CURDIR)/agentbench-results/demo
 

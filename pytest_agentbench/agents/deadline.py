@@ -35,7 +35,7 @@ def deadline(seconds: float) -> Iterator[None]:
     stuck_in: list[str] = []
     # Plain locks and a low-level thread are used because an exception from a signal, such as Ctrl-C, can leave an
     # Event, or a Thread that is starting, locked for good.
-    working, signalling = threading.Lock(), threading.Lock()
+    starting, working, signalling = threading.Lock(), threading.Lock(), threading.Lock()
     over = False
 
     def interrupt(number: int, frame: FrameType | None) -> None:
@@ -44,6 +44,7 @@ def deadline(seconds: float) -> Iterator[None]:
 
     def watch() -> None:
         assert main.ident
+        starting.release()
         if working.acquire(timeout=seconds / 2):
             return
         at_half_time = (_running() | _awaiting()) - inherited
@@ -60,7 +61,11 @@ def deadline(seconds: float) -> Iterator[None]:
     previous = signal.signal(_SIGNAL, interrupt) if interruptible else None
     try:
         with working:
+            # Python misses a Ctrl-C that comes while it hands the GIL to another thread on its way into a long wait.
+            # So the block begins only when the watcher has had its turn.
+            starting.acquire()
             _thread.start_new_thread(watch, ())
+            starting.acquire()
             yield
     finally:
         over = True

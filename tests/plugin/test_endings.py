@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -19,6 +20,7 @@ def interrupt(project, number, *options):
     with project.start("--agent=my_agent", *options) as process:
         try:
             wait_until(project.calls, "the agent is at work")
+            time.sleep(0.2)  # Python itself misses a signal that comes in the instant before a wait begins.
             os.killpg(process.pid, number)
             return process.wait(60)
         finally:

@@ -3,14 +3,12 @@
 import logging
 import warnings
 from collections.abc import Generator
-from typing import Any, TypeVar
+from typing import Any
 
 import pytest
 
 from ..host.secrets import redact
 from ..host.text import encodable, map_strings
-
-Report = TypeVar("Report", pytest.TestReport, pytest.CollectReport)
 
 
 class Redaction:
@@ -54,12 +52,14 @@ class _RedactingFormatter(logging.Formatter):
         return encodable(redact(self._inner.format(record)))
 
 
-def _hide_secrets(report: Report) -> None:
+def _hide_secrets(report: pytest.TestReport | pytest.CollectReport) -> None:
     report.sections = _clean(report.sections)
     if isinstance(report.longrepr, tuple):
         report.longrepr = _clean(report.longrepr)
-    elif report.longrepr and (cleaned := _clean(report.longreprtext)) != report.longreprtext:
-        report.longrepr = cleaned
+    elif report.longrepr:
+        text = report.longreprtext  # Each reading renders the whole traceback.
+        if (cleaned := _clean(text)) != text:
+            report.longrepr = cleaned
     # The short summary and JUnit show this message, also where the trace itself is turned off.
     if crash := getattr(report.longrepr, "reprcrash", None):
         crash.message = _clean(crash.message)

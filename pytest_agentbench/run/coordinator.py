@@ -102,7 +102,8 @@ class Coordinator(Coordination):
     def recall(self, slot: Slot, answer_file: str) -> EarlierWork | None:
         with self._storing() as run:
             if not run.folder_of(slot).exists():
-                return EarlierWork(refusal=self.refusal()) if self.refusal() else None
+                refusal = self.refusal()
+                return EarlierWork(refusal=refusal) if refusal else None
             attempt, answer = run.attempt(slot), run.answer(slot)
             if attempt and attempt.status == "excluded":
                 self._excluded.setdefault(slot[:2], []).append(slot)

@@ -36,9 +36,8 @@ def skipped_in(folder: Path) -> set[TaskKey]:
 
 def parts_finished(whole: Summary, folders: Sequence[Path]) -> bool:
     """Say whether the run that was merged from these folders is finished."""
-    if not all(is_finished(summary) for folder in folders if (summary := _stored_summary(folder))):
-        return False
-    return only_skipped(whole, {task for folder in folders for task in skipped_in(folder)})
+    parts = [summary for folder in folders if (summary := _stored_summary(folder))]
+    return all(map(is_finished, parts)) and only_skipped(whole, {task for part in parts for task in _unrun_tasks(part)})
 
 
 def _unrun_tasks(summary: AnySummary) -> set[TaskKey]:

@@ -12,6 +12,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 SAMPLES = "bigcodebench-samples"
 INCIDENTS = "distdebug-samples"
+#: The pytest plugins that come with libraries that we install.
+OTHER_PLUGINS = ("anyio", "huggingface_hub", "hypothesispytest", "langsmith_plugin", "platformdirs")
 
 #: An agent that notes each call, and is right about the median only.
 COUNTING_AGENT = """
@@ -118,7 +120,7 @@ class Project:
 
     def command(self, *arguments):
         # Not `python -m pytest`, which would put the folder on the path for us. Other plugins only cost time.
-        others = [f"-pno:{name}" for name in ("hypothesispytest", "anyio", "platformdirs", "huggingface_hub")]
+        others = [f"-pno:{name}" for name in OTHER_PLUGINS]
         return [str(Path(sys.executable).with_name("pytest")), *others, *map(str, arguments)]
 
     def pytest(self, *arguments):

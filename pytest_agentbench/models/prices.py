@@ -14,7 +14,7 @@ HOW_TO_PRICE = (
     "or upgrade genai-prices, which needs Python 3.11 or later. "
     "An agent with its own client can also pass cost= to workspace.record()."
 )
-# Keep this equal to the requirement in pyproject.toml.
+# Older releases of genai-prices can be installed, since other packages pin it, but their prices are stale.
 _OLDEST_LIST = "0.4.1"
 
 

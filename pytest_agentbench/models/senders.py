@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InfrastructureError
@@ -66,11 +67,13 @@ class SdkSender:
 
         root = "/v1" if "messages" in self._endpoint.apis else ""
         try:
+            # Older SDKs are built on httpx and newer ones on httpx2, and each knows only its own library's classes.
+            library = import_module(type(self.client.base_url).__module__.partition(".")[0])
             # The body is copied because the client for Bedrock moves the model's name from it into the path.
-            response = self.client.post(f"{root}/{request.path}", body=dict(request.body), cast_to=httpx2.Response)
+            response = self.client.post(f"{root}/{request.path}", body=dict(request.body), cast_to=library.Response)
         except Exception as error:
             said = f"{type(error).__name__}: {error}{f' ({error.__cause__})' if error.__cause__ else ''}"
-            if isinstance(getattr(error, "response", None), httpx2.Response):
+            if hasattr(getattr(error, "response", None), "status_code"):
                 response = error.response  # type: ignore[attr-defined]
             elif "credentials" in said.lower():  # Bedrock's credentials are looked up for each request.
                 response = httpx2.Response(401, text=said)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 
@@ -17,6 +18,14 @@ class CommandResult:
 
 class Workspace(Protocol):
     """A private, sandboxed folder that lasts for one attempt."""
+
+    @property
+    def path(self) -> Path:
+        """A folder on this machine that holds the workspace, for an agent's own tools. It is made on first use.
+
+        Edits there are seen by ``run`` and count towards the answer, and the reverse. No sandbox confines what the
+        agent itself runs there.
+        """
 
     def run(
         self,

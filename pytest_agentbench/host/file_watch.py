@@ -39,6 +39,8 @@ class FileWatch:
         self.read: set[str] = set()
         self.written: set[str] = set()
         self._caller: str | None = None
+        #: The files in this folder belong to the task, and not to the agent that reads them.
+        self.workspace: str | None = None
 
     @contextmanager
     def agent_running(self, caller: str) -> Iterator[None]:
@@ -54,6 +56,8 @@ class FileWatch:
             return
         with suppress(TypeError, ValueError, OSError):  # A file descriptor is no path. The call itself must go on.
             path = os.path.abspath(os.fsdecode(arguments[1] if event == "os.rename" else arguments[0] or "."))
+            if self.workspace and (path + os.sep).startswith(self.workspace + os.sep):
+                return
             if event in ("os.listdir", "os.scandir"):
                 if "importlib" not in sys._getframe(1).f_code.co_filename:
                     self._note_read(path + os.sep, sys._getframe(1))

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from .host_process import HostProcess
 from .host_venvs import HostSandbox
 from .mounts import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
 from .overlays import can_rename_every_folder, mounting_overlay
-from .spec import NOBODY, GuestProcess, Layout, Limits, Spec, base_environment, sandbox_owner
+from .spec import NOBODY, GuestProcess, HostFolder, Layout, Limits, Spec, base_environment, sandbox_owner
 
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 # The rest of /etc stays out: it may hold credentials, such as a package index's.
@@ -24,6 +25,8 @@ _OWN_ETC = {
     "group": f"agent:x:{USER_ID}:\nnogroup:x:{NOBODY}:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    # A repository that is shared with the host may be root's, and git distrusts another user's.
+    "gitconfig": "[safe]\ndirectory = *\n",
 }
 
 _INSTALL = "bubblewrap is not installed. On Linux, run `sudo apt install bubblewrap` (or use dnf, pacman, apk)."
@@ -73,15 +76,14 @@ class Bubblewrap(HostSandbox):
             parts = (venv.python_prefix / name for name in ("bin", "lib", "lib64"))
             mounts.update({str(part): part for part in parts if part.exists()})
         mounts.update({str(path): path for path in spec.programs})
-        copy = (
-            private_copy(spec.project, sandbox_owner())
-            if spec.project and not self._can_overlay(spec.project)
-            else None
-        )
+        layout = Layout(VENV, SCRATCH, list(mounts), own_users=True)
+        copy = None
+        if spec.on_host or (spec.project and not self._can_overlay(spec.project)):
+            copy = private_copy(spec.project, sandbox_owner())
+            host_folder = HostFolder(str(copy), sandbox_owner())
+            layout = replace(layout, on_disk=[WORKSPACE], remove=str(copy.parent), host_folder=host_folder)
         argv, fds = self._command(mounts, spec.limits, copy or spec.project, overlay=not copy)
         env = {**base_environment(VENV, HOME), **data, **spec.env}
-        on_disk, remove = ([WORKSPACE], str(copy)) if copy else ([], None)
-        layout = Layout(VENV, SCRATCH, list(mounts), on_disk, remove, own_users=True)
         return HostProcess([*argv, f"{VENV}/bin/python", "-c", script], env, layout, fds=fds)
 
     def _can_overlay(self, project: Path) -> bool:

@@ -33,21 +33,24 @@ def copy_project(project: Path, target: Path) -> None:
         list(threads.map(copy, [entries[start::_AT_ONCE] for start in range(min(_AT_ONCE, len(entries)))]))
 
 
-def private_copy(project: Path, owner: int) -> Path:
-    """Copy the project to a new folder that belongs to ``owner``, and return that folder.
+def private_copy(project: Path | None, owner: int) -> Path:
+    """Make a folder that belongs to ``owner``, copy the project into it if there is one, and return that folder.
 
-    It is in the cache, because a repository may be larger than the memory behind /tmp.
+    It is in the cache, because a repository may be larger than the memory behind /tmp. Its parent keeps other users
+    out, and is what the caller must delete.
     """
     parent = cache_dir() / WORKSPACES
     parent.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="copy-", dir=parent))
+    folder = Path(tempfile.mkdtemp(prefix="copy-", dir=parent), "workspace").resolve()
     try:
-        copy_project(project, folder)
+        folder.mkdir()
+        if project:
+            copy_project(project, folder)
         if owner != os.geteuid():
             os.chown(folder, owner, owner)
-            if project.stat().st_uid != owner:
+            if project and project.stat().st_uid != owner:
                 processes.run(["chown", "-Rh", f"{owner}:{owner}", folder]).check_returncode()
     except BaseException:
-        remove_tree(folder)
+        remove_tree(folder.parent)
         raise
     return folder

@@ -8,7 +8,8 @@ from ..host.files import remove_tree
 from .copies import copy_project
 from .host_process import HostProcess
 from .host_venvs import HostSandbox
-from .spec import GuestProcess, Layout, Spec, base_environment
+from .mounts import TRUSTING_GIT
+from .spec import GuestProcess, HostFolder, Layout, Spec, base_environment
 
 
 class Local(HostSandbox):
@@ -33,9 +34,10 @@ class Local(HostSandbox):
             except BaseException:
                 remove_tree(root)
                 raise
-            # Root's copy keeps the snapshot's owner, and git distrusts another user's repository.
-            env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": workspace}
+            env = TRUSTING_GIT  # Root's copy keeps the snapshot's owner.
         data = {variable: str(folder) for variable, folder in spec.data.items()}
         env = {**base_environment(venv, home), "TMPDIR": tmp, **env, **data, **spec.env}
-        layout = Layout(venv, scratch, on_disk=scratch, remove=str(root))
+        layout = Layout(
+            venv, scratch, on_disk=scratch, remove=str(root), host_folder=HostFolder(workspace, os.geteuid())
+        )
         return HostProcess([f"{venv}/bin/python", "-c", script], env, layout, cwd=workspace)

@@ -9,6 +9,8 @@ HOME = "/home/agent"
 SCRATCH = [WORKSPACE, HOME, "/tmp", "/dev/shm"]
 PROVIDED = "/opt/agentbench"
 VENV = f"{PROVIDED}/venv"
+#: Git distrusts another user's repository, unless it has these variables.
+TRUSTING_GIT = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
 
 
 def data_folder(variable: str) -> str:

@@ -1,13 +1,15 @@
 """This module starts a sandbox, and sends requests to the guest program that runs inside it."""
 
 import json
+import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..core.errors import InfrastructureError
 from .guest import wire
@@ -16,7 +18,7 @@ from .spec import Sandbox, Spec
 from .tunnel import Tunnel
 
 # Each module is listed after those that it imports, because the bootstrap runs them in this order.
-_GUEST_MODULES = ["wire", "processes", "scratch", "relay", "clock", "job", "server"]
+_GUEST_MODULES = ["wire", "processes", "scratch", "relay", "clock", "job", "transfer", "server"]
 _BOOTSTRAP = """\
 import sys
 sys.path = [path for path in sys.path if path]
@@ -65,6 +67,7 @@ class RunningSandbox:
         if program:
             sources["program"] = _source(program)
         self._guest = guest = sandbox.launch(spec, _BOOTSTRAP)
+        self.layout = guest.layout
         self._requests, self._replies = guest.stdin, guest.stdout
         settings = {**asdict(guest.layout), "limits": asdict(spec.limits), "preload": list(preload)}
         self._exchange(json.dumps([sources, settings]).encode() + b"\n")
@@ -102,6 +105,29 @@ class RunningSandbox:
     def write(self, path: str, data: bytes) -> None:
         self._file(data, {"action": "write", "path": path})
 
+    @contextmanager
+    def exported(self) -> Iterator[list[IO[bytes]]]:
+        """Yield an archive of each writable folder, for ``restore`` in another sandbox of the same kind."""
+        with ExitStack() as stack:
+            archives: list[IO[bytes]] = [stack.enter_context(tempfile.TemporaryFile()) for _ in self.layout.scratch]
+            for number, archive in enumerate(archives):
+                with self._turn():
+                    wire.send(self._requests.fileno(), {"action": "export", "folder": number}, [b""])
+                    while pieces := self._await_reply(_PATIENCE_SECONDS, None)[1]:
+                        archive.write(pieces[0])
+            yield archives
+
+    def restore(self, archives: Sequence[IO[bytes]]) -> None:
+        """Replace what the writable folders hold."""
+        for number, archive in enumerate(archives):
+            archive.seek(0)
+            with self._turn():
+                wire.send(self._requests.fileno(), {"action": "restore", "folder": number}, [b""])
+                while piece := archive.read(wire.PIECE):
+                    wire.send(self._requests.fileno(), {}, [piece])
+                wire.send(self._requests.fileno(), {}, [b""])
+                self._await_reply(_PATIENCE_SECONDS, None)
+
     def close(self) -> None:
         if self.closed:
             return
@@ -120,17 +146,21 @@ class RunningSandbox:
         self, data: bytes, request: dict[str, Any] | None = None, tunnel: Tunnel | None = None
     ) -> tuple[dict[str, Any], list[memoryview]]:
         """Send a request and wait for its reply. Without a request, send the bare data that the bootstrap reads."""
+        with self._turn():
+            if request is None:
+                wire.write_all(self._requests.fileno(), data)
+            else:
+                wire.send(self._requests.fileno(), request, [data])
+            return self._await_reply((request or {}).get("timeout", 0) * LONGEST_STRETCH + _PATIENCE_SECONDS, tunnel)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Have the pipes for one request and its reply. If the block fails, close the sandbox."""
         with self._lock:
             if self.closed:
                 raise InfrastructureError("The sandbox is closed.")
             try:
-                if request is None:
-                    wire.write_all(self._requests.fileno(), data)
-                else:
-                    wire.send(self._requests.fileno(), request, [data])
-                return self._await_reply(
-                    (request or {}).get("timeout", 0) * LONGEST_STRETCH + _PATIENCE_SECONDS, tunnel
-                )
+                yield
             except (EOFError, OSError, ValueError) as error:
                 self.close()
                 said = self._stderr.decode(errors="replace").strip()

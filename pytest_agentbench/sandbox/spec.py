@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from ..core.finding import Finding
 from ..host.cache import Progress
@@ -47,6 +47,16 @@ class Spec:
     project: Path | None = None
     #: These files and folders of an agent's program are shown read-only, at their own paths.
     programs: Sequence[Path] = ()
+    #: If this is true, the workspace must be a folder on the host.
+    on_host: bool = False
+
+
+class HostFolder(NamedTuple):
+    """This is a workspace as the host sees it."""
+
+    path: str
+    #: The sandbox reads and writes as this user of the host's.
+    user: int
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,8 @@ class Layout:
     #: This is true if the sandbox has a user namespace. Without one, a limit on a user's processes counts those outside
     #: the sandbox too.
     own_users: bool = False
+    #: This is None if the host cannot reach the workspace.
+    host_folder: HostFolder | None = None
 
 
 class GuestProcess(Protocol):

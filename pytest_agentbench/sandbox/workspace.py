@@ -3,8 +3,8 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,8 +12,10 @@ from typing import Any, TypeVar
 from ..core.errors import InfrastructureError
 from ..core.transcript import Transcript
 from ..core.workspace import CommandResult
+from ..host.file_watch import WATCH
+from .ownership import share_with
 from .running import RunningSandbox
-from .spec import Sandbox, Spec
+from .spec import HostFolder, Sandbox, Spec
 
 T = TypeVar("T")
 
@@ -40,7 +42,12 @@ class WorkspaceHandle:
         self._stubs: dict[str, str | None] = {}
         self._handed_over = False
         self._closed = False
+        #: The workspace's folder on the host, once somebody has asked for it.
+        self._shared: HostFolder | None = None
+        self._archives = ExitStack()
         self._starting = threading.Lock()
+        # Actions take turns, so that none is lost while the files move to the host.
+        self._acting = threading.RLock()
 
     @property
     def project(self) -> Path | None:
@@ -53,19 +60,21 @@ class WorkspaceHandle:
         return self._spec
 
     def use(self, action: Callable[[RunningSandbox], T]) -> T:
-        try:
-            with self._starting:
-                if self._closed:
-                    raise RuntimeError("This workspace's attempt has ended. Use the one passed to each call.")
-                box = self._box = self._box or self._start()
-                self._catch_up(box)
+        with self._running() as box:
             result = action(box)
-        except InfrastructureError as error:
-            self.fault = self.fault or error
-            raise
         if not self._handed_over:
             self._set_up.append(action)
         return result
+
+    def host_folder(self) -> Path:
+        """Return the folder that holds the workspace on the host. If there is none yet, move the files to one."""
+        shared = self._shared
+        if shared is None or self._pending:
+            with self._running(on_host=True) as box:
+                shared = self._shared = box.layout.host_folder
+        assert shared
+        WATCH.workspace = shared.path
+        return Path(shared.path)
 
     def stage(self, path: str, content: str | Path) -> None:
         """Provide some text or a file of the host's, without starting the sandbox for it."""
@@ -79,10 +88,15 @@ class WorkspaceHandle:
 
     def hand_over(self, transcript: Transcript, programs: Sequence[Path] = ()) -> None:
         """Begin a try: the workspace is as the test set it up, and shows the agent's programs."""
+        if self._shared and not self._handed_over:
+            # What the set-up did through the host's folder cannot be done again, so its result is kept.
+            with self._running() as box:
+                archives = self._archives.enter_context(box.exported())
+            self._set_up = [lambda box: box.restore(archives)]
         with self._starting:
             if self._box and (self._handed_over or programs):
                 self._box.close()
-                self._box, self._pending = None, list(self._set_up)
+                self._box, self._shared, self._pending = None, None, list(self._set_up)
             self._handed_over, self.transcript, self._programs = True, transcript, programs
 
     def collect(self, path: str) -> str | None:
@@ -102,15 +116,50 @@ class WorkspaceHandle:
 
     def close(self) -> None:
         with self._starting:
-            self._closed = True
+            self._closed, self._shared = True, None
             if self._box:
                 self._box.close()
+            self._archives.close()
 
-    def _start(self) -> RunningSandbox:
+    @contextmanager
+    def _running(self, on_host: bool = False) -> Iterator[RunningSandbox]:
+        """Yield the sandbox, started and set up. Before and after, let it and the host write to each other's files."""
         try:
-            return RunningSandbox(self._sandbox, replace(self.prepare(), programs=self._programs))
+            with self._acting:
+                with self._starting:
+                    if self._closed:
+                        raise RuntimeError("This workspace's attempt has ended. Use the one passed to each call.")
+                    box = self._box = self._box or self._start(replace(self.prepare(), on_host=on_host))
+                    if on_host and not box.layout.host_folder:
+                        box = self._move_to_host(box)
+                    self._share_files()
+                    self._catch_up(box)
+                try:
+                    yield box
+                finally:
+                    self._share_files()
+        except InfrastructureError as error:
+            self.fault = self.fault or error
+            raise
+
+    def _start(self, spec: Spec) -> RunningSandbox:
+        try:
+            return RunningSandbox(self._sandbox, replace(spec, programs=self._programs))
         except OSError as error:
             raise InfrastructureError(f"The sandbox does not start: {error}") from None
+
+    def _move_to_host(self, old: RunningSandbox) -> RunningSandbox:
+        """Replace the sandbox by one with the same files, whose workspace is a folder on the host."""
+        with old.exported() as archives:
+            new = self._start(replace(self.prepare(), project=None, on_host=True))
+            new.restore(archives)
+        self._box = new
+        old.close()
+        return new
+
+    def _share_files(self) -> None:
+        if shared := self._shared:
+            share_with(shared.user, Path(shared.path))
 
     def _catch_up(self, box: RunningSandbox) -> None:
         try:
@@ -125,6 +174,10 @@ class SandboxedWorkspace:
 
     def __init__(self, sandbox: Sandbox, spec: Callable[[], Spec]) -> None:
         self._handle = WorkspaceHandle(sandbox, spec)
+
+    @property
+    def path(self) -> Path:
+        return self._handle.host_folder()
 
     def run(
         self,

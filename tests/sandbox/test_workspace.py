@@ -239,6 +239,8 @@ from pytest_agentbench.sandbox.workspace import SandboxedWorkspace
 workspace = SandboxedWorkspace(Bubblewrap(), lambda: Spec(Recipe()))
 workspace.write("a", "b")
 print(os.getuid(), workspace.run("cat a; id -u; touch /usr/x").output)
+(workspace.path / "c").write_text((workspace.path / "a").read_text())
+print(workspace.run("echo d >> c").exit_code, (workspace.path / "c").read_text())
 """
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
@@ -254,6 +256,7 @@ print(os.getuid(), workspace.run("cat a; id -u; touch /usr/x").output)
         )
     assert result.stdout.startswith("65534 b1000\n"), result.stderr
     assert "Read-only file system" in result.stdout
+    assert result.stdout.endswith("0 bd\n\n")
 
 
 def test_apparmors_refusal_comes_with_its_remedy(tmp_path, monkeypatch):

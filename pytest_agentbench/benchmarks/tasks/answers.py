@@ -31,13 +31,12 @@ def take_diff(checkout: Checkout) -> str:
         kept = {path: now for path, now in changed.items() if path not in ignored and not path.startswith(submodules)}
         if len(kept) > _MOST_FILES:
             raise Refused(f"{len(kept):,} files changed, and the limit is {_MOST_FILES:,}")
-        entries, size = dict.fromkeys(kept, DELETED), 0
+        entries = dict.fromkeys(kept, DELETED)
+        contents = checkout.read([path for path, now in kept.items() if now and now[0] != LINK], _MOST_BYTES)
         for path, now in kept.items():
             if now:
                 mode, target = now
-                file = File(mode, os.fsencode(target) if mode == LINK else checkout.read(path))
-                if (size := size + len(file.data)) > _MOST_BYTES:
-                    raise Refused(f"with {path!r}, the changed files hold more than {_MOST_BYTES >> 20} MiB")
+                file = File(mode, os.fsencode(target) if mode == LINK else contents[path])
                 converted = path in start and path in committed and start[path][1] != committed[path].blob
                 entries[path] = index.store(file, path if converted else None)
         index.put(entries)

@@ -5,6 +5,7 @@ import errno
 import json
 import shlex
 import zlib
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from ...core.errors import InfrastructureError
 from ...host.cache import build_once, cache_dir
 from ...sandbox.docker import Docker
-from ...sandbox.running import JobResult
+from ...sandbox.running import JobResult, RunningSandbox
 from ...sandbox.runtime import Runtime
 from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.spec import SYSTEM_PATH, Sandbox, Spec
@@ -62,11 +63,21 @@ class Checkout:
             return self._handle.prepare().limits.describe(outcome.exceeded, timeout), outcome.output
         return f"failed (exit status {outcome.status})" if outcome.status else None, outcome.output
 
-    def read(self, path: str) -> bytes:
+    def read(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
+        """Read some files, unless together they hold more than so many bytes."""
+
+        def read_all(box: RunningSandbox) -> dict[str, bytes]:
+            files, size = {}, 0
+            for path in paths:
+                files[path] = box.read(path, follow_links=False)
+                if (size := size + len(files[path])) > most_bytes:
+                    raise Refused(f"with {path!r}, the changed files hold more than {most_bytes >> 20} MiB")
+            return files
+
         try:
-            return self._handle.use(lambda box: box.read(path, follow_links=False))
+            return self._handle.use(read_all)
         except OSError as error:
-            raise Refused(f"{path!r}: {error.strerror}") from None
+            raise Refused(f"{error.filename!r}: {error.strerror}") from None
 
     def change(self, changes: Changes) -> None:
         deletions = [(path, None, "") for path, file in changes.items() if not file]

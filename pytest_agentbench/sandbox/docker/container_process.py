@@ -3,7 +3,9 @@
 import os
 import threading
 from contextlib import suppress
+from pathlib import Path
 
+from ...host.files import remove_tree
 from ..guest.wire import write_all
 from ..spec import Layout
 from .container import STDOUT, Container
@@ -22,6 +24,8 @@ class ContainerProcess:
 
     def stop(self) -> bytes:
         self._container.close()
+        if self.layout.remove:
+            remove_tree(Path(self.layout.remove))
         return self._stderr
 
     def _carry_in(self, requests: int) -> None:

@@ -5,14 +5,17 @@ import os
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.finding import Finding
 from ...host.cache import Progress
-from ..mounts import HOME, SCRATCH, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
-from ..spec import GuestProcess, Layout, Spec, base_environment
+from ...host.files import remove_tree
+from ..copies import private_copy
+from ..mounts import HOME, SCRATCH, TRUSTING_GIT, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
+from ..spec import GuestProcess, HostFolder, Layout, Spec, base_environment
 from ..venvs import Recipe
 from .archives import packed
 from .container import Container
@@ -77,30 +80,47 @@ class Docker:
         image = self._venvs.with_data(self._api, venv, spec.data)
         env = {**venv.base.env, **base_environment(VENV, HOME), **{name: data_folder(name) for name in spec.data}}
         env["PATH"] = ":".join(dict.fromkeys(f"{env['PATH']}:{venv.base.env.get('PATH') or '/bin'}".split(":")))
+        if spec.on_host:
+            env |= TRUSTING_GIT
         argv = [f"{VENV}/bin/python", "-I", "-S", "-c", _CLEAN_START, script, json.dumps({**env, **spec.env})]
-        options = {"user": f"{USER_ID}:{USER_ID}", "hostname": "sandbox", "working_dir": WORKSPACE}
-        volumes = [WORKSPACE] if spec.project else []
+        user, group = self._user_of_host_files() if spec.on_host else (USER_ID, USER_ID)
+        options = {"user": f"{user}:{group}", "hostname": "sandbox", "working_dir": WORKSPACE}
+        on_disk = [WORKSPACE] if spec.project or spec.on_host else []
+        layout = Layout(VENV, _SCRATCH, [str(path) for path in spec.programs], on_disk)
+        config = self._host_config(spec, on_disk, user, group)
         with ExitStack() as on_failure:
-            container = Container(
-                self._api, image, argv, "sandbox", self._host_config(spec), volumes=volumes, **options
-            )
+            if spec.on_host:
+                owner = os.geteuid() or user
+                copy = private_copy(spec.project, owner)
+                on_failure.callback(remove_tree, copy.parent)
+                config["mounts"].append({"Type": "bind", "Source": str(copy), "Target": WORKSPACE})
+                layout = replace(layout, remove=str(copy.parent), host_folder=HostFolder(str(copy), owner))
+            volumes = [] if spec.on_host else on_disk
+            container = Container(self._api, image, argv, "sandbox", config, volumes=volumes, **options)
             on_failure.callback(container.close)
-            if spec.project:
+            if spec.project and volumes:
                 with packed({".": spec.project}, USER_ID) as archive:
                     container.put(WORKSPACE, archive)
             container.start()
             on_failure.pop_all()
-        mounts = [str(path) for path in spec.programs]
-        return ContainerProcess(container, Layout(VENV, _SCRATCH, mounts, on_disk=volumes))
+        return ContainerProcess(container, layout)
 
-    def _host_config(self, spec: Spec) -> dict[str, Any]:
+    def _user_of_host_files(self) -> tuple[int, int]:
+        """Return the user and the group that a container needs in order to write to a folder of ours."""
+        with engine_faults():
+            rootless = any("rootless" in option for option in self._api.info().get("SecurityOptions") or [])
+        if rootless:  # Such an engine runs as us, and shows our files as root's.
+            return 0, 0
+        return (os.geteuid(), os.getegid()) if os.geteuid() else (USER_ID, USER_ID)
+
+    def _host_config(self, spec: Spec, on_disk: Sequence[str], user: int, group: int) -> dict[str, Any]:
         limits = spec.limits
         # podman has its own word for the owner, and unless told otherwise copies in what a tmpfs covers.
-        empty, owned = ("notmpcopyup,", "U") if self._is_podman else ("", f"uid={USER_ID},gid={USER_ID}")
+        empty, owned = ("notmpcopyup,", "U") if self._is_podman else ("", f"uid={user},gid={group}")
         # Room above each limit lets the guest see the breach, and name it, before the kernel steps in.
         scratch = f"{empty}{owned},mode=755,exec,size={limits.disk * 3 // 2}"
         memory = (limits.memory + limits.disk) * 3 // 2 + _SPARE_MEMORY
-        tmpfs = {folder: scratch for folder in _SCRATCH if not (spec.project and folder == WORKSPACE)}
+        tmpfs = {folder: scratch for folder in _SCRATCH if folder not in on_disk}
         tmpfs["/run"] = cover = f"{empty}mode=755"
         mounts = []
         for path, shown in mounts_and_masks(spec.programs, self._private):

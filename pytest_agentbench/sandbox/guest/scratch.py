@@ -20,14 +20,19 @@ _TABLES = ["sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp", "net/tcp6", "
 class Scratch:
     def __init__(self, folders: list[str], mounts: list[str], on_disk: list[str], skeleton: str | None) -> None:
         self.folders = folders
-        self._mounts = mounts
+        self.mounts = mounts
+        self._on_disk = on_disk
         self._skeleton = skeleton
-        self._meters = [
-            _FolderMeter(folder).used if folder in on_disk else partial(_file_system_usage, folder)
-            for folder in folders
-        ]
+        self.start_measuring()
         self._fill_home()
         self._pristine = _kernel_state()
+
+    def start_measuring(self) -> None:
+        """Take what the folders on disk hold now as given, so that only later changes count."""
+        self._meters = [
+            _FolderMeter(folder).used if folder in self._on_disk else partial(_file_system_usage, folder)
+            for folder in self.folders
+        ]
 
     def used(self) -> int:
         return sum(meter() for meter in self._meters)
@@ -36,22 +41,23 @@ class Scratch:
         """Undo a job's changes, and tell whether that worked. If it did not, the sandbox must be replaced."""
         try:
             for folder in self.folders:
-                self._empty(folder)
+                self.empty(folder)
             self._fill_home()
         except (OSError, RecursionError):
             return False
         return _kernel_state() == self._pristine
 
-    def _empty(self, folder: str) -> None:
-        os.chmod(folder, 0o755)
+    def empty(self, folder: str) -> None:
+        if os.stat(folder).st_uid == os.getuid():  # A folder that is shared with the host may be root's.
+            os.chmod(folder, 0o755)
         for entry in list(os.scandir(folder)):
-            if entry.path in self._mounts:
+            if entry.path in self.mounts:
                 continue
             if not entry.is_dir(follow_symlinks=False):
                 os.unlink(entry.path)
                 continue
-            self._empty(entry.path)
-            if not any(mount.startswith(entry.path + "/") for mount in self._mounts):
+            self.empty(entry.path)
+            if not any(mount.startswith(entry.path + "/") for mount in self.mounts):
                 os.rmdir(entry.path)
 
     def _fill_home(self) -> None:

@@ -14,7 +14,7 @@ import tempfile
 from contextlib import suppress
 from typing import Any
 
-from . import processes, wire
+from . import processes, transfer, wire
 from .job import Jobs
 from .relay import Relay
 from .scratch import Scratch
@@ -78,6 +78,16 @@ class Server:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "wb") as file:
             file.write(data)
+        return {}, []
+
+    def export(self, _: memoryview, folder: int) -> Reply:
+        transfer.send_folder(self._scratch.folders[folder], self._scratch.mounts, self._host[1])
+        return {}, []
+
+    def restore(self, _: memoryview, folder: int) -> Reply:
+        self._scratch.empty(self._scratch.folders[folder])
+        transfer.receive_folder(self._scratch.folders[folder], self._host[0])
+        self._scratch.start_measuring()
         return {}, []
 
     def _regular_file(self, path: str) -> str:

@@ -15,6 +15,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+#: An archive travels in pieces of this size.
+PIECE = 1 << 20
 _LENGTH = struct.Struct("!I")
 _LARGEST = 1 << 28
 

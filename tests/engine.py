@@ -112,6 +112,8 @@ def import_image(name, python=True, programs=()):
 
 def _podman(folder, *arguments):
     env = {"CONTAINERS_CONF": f"{folder}/containers.conf", "CONTAINERS_REGISTRIES_CONF": f"{folder}/registries.conf"}
+    # For each new client, podman searches dpkg's database, which takes longer than a build. An empty one is quick.
+    env["DPKG_ADMINDIR"] = f"{folder}/no-packages"
     command = ["podman", "--root", f"{folder}/root", "--runroot", f"{folder}/run", *arguments]
     with open(folder / "log", "a") as log:
         return subprocess.Popen(command, env={**os.environ, **env}, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -16,7 +16,7 @@ from pytest_agentbench.sandbox.bwrap import Bubblewrap
 from .engine import podman  # noqa: F401 - A fixture.
 from .models.support import KEY, RIGHT
 from .scripted import ScriptedServer
-from .support import Project, unavailable
+from .support import ROOT, Project, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -77,7 +77,8 @@ def bwrap(bwrap_problem):
 def project(pytester, monkeypatch, bwrap_problem, request):
     """An empty project. Its tasks and agents are our own, so without bubblewrap it uses the local sandbox."""
     monkeypatch.setenv("COLUMNS", "200")
-    for name in ("PYTHONPATH", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID"):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "startup"))
+    for name in ("PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID"):
         monkeypatch.delenv(name, raising=False)
     if bwrap_problem:
         monkeypatch.setenv("PYTEST_ADDOPTS", "--agentbench-sandbox=local")

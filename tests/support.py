@@ -80,7 +80,7 @@ def wait_until(condition, what):
     deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 def running(word):

@@ -77,7 +77,7 @@ def test_a_sample_of_real_answers_gets_the_official_verdicts(project, data, libr
     quick = (data / "quick-tasks.txt").read_text().split()[::15]
     ids = [f"bigcodebench::test_solution[{task}]" for task in quick]
     verdicts = data / "runs/qwen-full-instruct_eval_results.json.gz"
-    project.run(f"--agent=replay:{verdicts}", f"--agentbench=bigcodebench:{data}", "-n2", "--tb=no", *ids)
+    project.run(f"--agent=replay:{verdicts}", f"--agentbench=bigcodebench:{data}", "--tb=no", *ids)
     figures = project.figures("bigcodebench")
     graded = {task for task, result in figures["tasks"].items() if result["scores"]}
     assert len(graded) >= len(quick) - 2  # Without NLTK's data, its tasks end in error.

@@ -79,7 +79,7 @@ class Bubblewrap(HostSandbox):
         layout = Layout(VENV, SCRATCH, list(mounts), own_users=True)
         copy = None
         if spec.on_host or (spec.project and not self._can_overlay(spec.project)):
-            copy = private_copy(spec.project, sandbox_owner())
+            copy = private_copy(spec.project, sandbox_owner(), spec.label)
             host_folder = HostFolder(str(copy), sandbox_owner())
             layout = replace(layout, on_disk=[WORKSPACE], remove=str(copy.parent), host_folder=host_folder)
         argv, fds = self._command(mounts, spec.limits, copy or spec.project, overlay=not copy)

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..core.errors import InfrastructureError
+from ..core.hashing import digest
 from ..host import processes
 from ..host.cache import WORKSPACES, cache_dir
 from ..host.files import remove_tree
 
 # Several ``cp`` processes run at once, because one alone is limited by its processor and not by the disk.
 _AT_ONCE = 4
+_OWNER = "owner.pid"
 
 
 def copy_project(project: Path, target: Path) -> None:
@@ -33,7 +35,31 @@ def copy_project(project: Path, target: Path) -> None:
         list(threads.map(copy, [entries[start::_AT_ONCE] for start in range(min(_AT_ONCE, len(entries)))]))
 
 
-def private_copy(project: Path | None, owner: int) -> Path:
+def new_folder(parent: Path, prefix: str, label: str) -> Path:
+    """Make a folder that only we may enter, and name it after the label if that is possible."""
+    if not label:
+        return Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
+    folder = parent / f"{prefix}{digest(label)}"
+    if _is_abandoned(folder):
+        remove_tree(folder)
+    try:
+        folder.mkdir(mode=0o700)
+    except FileExistsError:
+        return new_folder(parent, prefix, "")
+    (folder / _OWNER).write_text(str(os.getpid()), encoding="ascii")
+    return folder.resolve()
+
+
+def _is_abandoned(folder: Path) -> bool:
+    """Tell whether the process that made the folder has died."""
+    try:
+        os.kill(int((folder / _OWNER).read_text(encoding="ascii")), 0)
+    except (OSError, ValueError) as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def private_copy(project: Path | None, owner: int, label: str) -> Path:
     """Make a folder that belongs to ``owner``, copy the project into it if there is one, and return that folder.
 
     It is in the cache, because a repository may be larger than the memory behind /tmp. Its parent keeps other users
@@ -41,7 +67,7 @@ def private_copy(project: Path | None, owner: int) -> Path:
     """
     parent = cache_dir() / WORKSPACES
     parent.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="copy-", dir=parent), "workspace").resolve()
+    folder = new_folder(parent, "copy-", label) / "workspace"
     try:
         folder.mkdir()
         if project:

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from ..host.files import remove_tree
-from .copies import copy_project
+from .copies import copy_project, new_folder
 from .host_process import HostProcess
 from .host_venvs import HostSandbox
 from .mounts import TRUSTING_GIT
@@ -23,7 +23,7 @@ class Local(HostSandbox):
 
     def launch(self, spec: Spec, script: str) -> GuestProcess:
         venv = str(self.provide(spec.recipe, lambda line: None).folder)
-        root = Path(tempfile.mkdtemp(prefix="agentbench-")).resolve()
+        root = new_folder(Path(tempfile.gettempdir()), "agentbench-", spec.label)
         workspace, home, tmp = scratch = [str(root / name) for name in ("workspace", "home", "tmp")]
         for folder in scratch:
             os.mkdir(folder)

@@ -49,6 +49,8 @@ class Spec:
     programs: Sequence[Path] = ()
     #: If this is true, the workspace must be a folder on the host.
     on_host: bool = False
+    #: A folder on the host is named after this, if that name is free. Otherwise its name is random.
+    label: str = ""
 
 
 class HostFolder(NamedTuple):

@@ -32,6 +32,8 @@ class WorkspaceHandle:
         self.fault: InfrastructureError | None = None
         #: A cap on every command's timeout.
         self.longest_command = math.inf
+        #: What the workspace's folder on the host is named after.
+        self.label = ""
         self._sandbox = sandbox
         self._prepare = spec
         self._spec: Spec | None = None
@@ -144,7 +146,7 @@ class WorkspaceHandle:
 
     def _start(self, spec: Spec) -> RunningSandbox:
         try:
-            return RunningSandbox(self._sandbox, replace(spec, programs=self._programs))
+            return RunningSandbox(self._sandbox, replace(spec, programs=self._programs, label=self.label))
         except OSError as error:
             raise InfrastructureError(f"The sandbox does not start: {error}") from None
 

@@ -91,7 +91,7 @@ class Docker:
         with ExitStack() as on_failure:
             if spec.on_host:
                 owner = os.geteuid() or user
-                copy = private_copy(spec.project, owner)
+                copy = private_copy(spec.project, owner, spec.label)
                 on_failure.callback(remove_tree, copy.parent)
                 config["mounts"].append({"Type": "bind", "Source": str(copy), "Target": WORKSPACE})
                 layout = replace(layout, remove=str(copy.parent), host_folder=HostFolder(str(copy), owner))

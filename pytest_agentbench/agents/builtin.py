@@ -32,8 +32,9 @@ _GO_ON = f"Call the bash tool. To finish, run `echo {_SUBMIT}`."
 
 class BuiltInAgent(Agent):
     def __init__(self, name: str, settings: AgentSettings) -> None:
-        self.source = digest(_VERSION, name, settings.decisive())
         self._model = settings.model_named(name)
+        thinking = {"thinking": "adaptive"} if self._model.turns_thinking_on else {}
+        self.source = digest(_VERSION, name, settings.decisive() | thinking)
         self.tariff, self.cost_limit = self._model.endpoint.tariff, settings.cost_limit
         self._settings = settings
 

@@ -1,5 +1,6 @@
 """Translating DistDebug-Bench's configuration files for mini-swe-agent, Codex and OpenCode into our settings."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from ..host.user_files import Record, as_record, read_record
 
 _HARNESSES = ["mini-swe-agent", "codex", "opencode"]
 _APIS = {"litellm": "chat", "litellm_response": "responses"}
+# LiteLLM calls the Responses API for a model that has no other, or whose name asks for it.
+_RESPONSES_ONLY = re.compile(r"^openai/(responses/|.*(codex|-pro\b|deep-research|computer-use|daybreak|-healthcare))")
 _CONFIG = {"agent.step_limit": "step_limit", "agent.cost_limit": "cost_limit", "environment.timeout": "command_timeout"}
 # These arguments of a model are meant for LiteLLM and not for the provider, so they become settings of ours.
 _CLIENT = {"api_base": "base_url", "base_url": "base_url", "timeout": "request_timeout", "num_retries": "max_retries"}
@@ -49,7 +52,8 @@ def _mini_swe_agent(record: Record, folder: Path) -> tuple[dict[str, Any], list[
     )
     settings = {"agent": name, "step_limit": 0, "cost_limit": record.fields.get("cost_limit", 3.0)}
     if name.startswith("openai/") and kind in _APIS:
-        settings["api"] = _APIS[kind]
+        settings["api"] = "responses" if _RESPONSES_ONLY.match(name) else _APIS[kind]
+        settings["agent"] = name.replace("openai/responses/", "openai/")
 
     ignored = [] if kind in (*_APIS, "openrouter") else [f"model_class {kind}"]
     for key, value in env.items():

@@ -56,6 +56,10 @@ class Endpoint:
         return f"{self.provider}/{self.model}"
 
     @property
+    def is_openrouter(self) -> bool:
+        return self.provider == "openrouter" or urlsplit(self.base_url).hostname == "openrouter.ai"
+
+    @property
     def key(self) -> str:
         return os.environ.get(self.key_variable, "").strip()
 

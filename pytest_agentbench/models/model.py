@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
@@ -17,7 +18,10 @@ from .senders import ModelRequest, SdkSender
 from .wire_formats import WIRE_FORMATS
 from .wire_formats.base import OUTPUT_LIMIT, Json, Reply, Tool, number
 
-DEFAULT_TIMEOUT, DEFAULT_RETRIES = 600.0, 6
+DEFAULT_TIMEOUT = 600.0
+#: The waits between this many retries add up to two minutes, and so outlast a limit on requests per minute.
+DEFAULT_RETRIES = 8
+_CLAUDE = re.compile(r"claude-[a-z]+-(?P<major>\d+)(?:[-.](?P<minor>\d{1,2})(?!\d))?")
 
 
 class NamedModel(Protocol):
@@ -47,8 +51,13 @@ class Model:
         self.endpoint = endpoint
         self._wire_format = WIRE_FORMATS[endpoint.apis[0]]
         self._arguments = dict(arguments or {})
+        self.turns_thinking_on = False
         if endpoint.apis[0] == "messages" and "reasoning_effort" in self._arguments:
             self._arguments["output_config"] = {"effort": self._arguments.pop("reasoning_effort")}
+            # On several of these models, an effort alone leaves thinking off.
+            self.turns_thinking_on = _thinks_adaptively(endpoint.model) and "thinking" not in self._arguments
+            if self.turns_thinking_on:
+                self._arguments["thinking"] = {"type": "adaptive"}
         if endpoint.apis[0] == "responses":
             if "max_tokens" in self._arguments:
                 self._arguments["max_output_tokens"] = self._arguments.pop("max_tokens")
@@ -97,6 +106,10 @@ class Model:
 
     def _body(self, messages: Sequence[Message], tools: Sequence[Tool], schema: Json | None) -> Json:
         request = self._wire_format.request(messages, tools, schema)
+        # Claude caches only on request, and charges for it, which pays only if the conversation goes on.
+        goes_on = tools or any(message["role"] == "assistant" for message in messages)
+        if goes_on and self.endpoint.is_openrouter and "claude" in self.endpoint.model:
+            request["cache_control"] = {"type": "ephemeral"}
         # Half a surrogate pair, as in a command's cut output, cannot be encoded, so it is replaced.
         body: Json = json.loads(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
         for key, value in self._arguments.items():
@@ -109,3 +122,9 @@ class Model:
         if reply.usage and 0 < number(self._arguments, "max_output_tokens") <= reply.usage.output_tokens:
             return replace(reply, cut_off=OUTPUT_LIMIT)
         return reply
+
+
+def _thinks_adaptively(model: str) -> bool:
+    """Say whether this is Claude 4.6 or later. An earlier model refuses a request for adaptive thinking."""
+    version = _CLAUDE.search(model)
+    return bool(version and (int(version["major"]), int(version["minor"] or 0)) >= (4, 6))

@@ -136,6 +136,9 @@ def test_the_other_files_of_distdebug(tmp_path):
     assert (claude.settings.pricing, claude.settings.cost_limit) == (Pricing(4, 20), 3)
     assert chosen(tmp_path, "model_name: acme/k2\nmodel_class: openrouter").spec == "openrouter/acme/k2"
     assert chosen(tmp_path, "model_name: gemini/flash\nmodel_class: litellm").kind == "built-in"
+    for name, api in [("gpt-5.5", "chat"), ("gpt-5.3-codex", "responses"), ("openai/responses/o3", "responses")]:
+        litellm = chosen(tmp_path, f"model_name: {name}\nmodel_class: litellm")
+        assert (litellm.spec, litellm.settings.api) == (f"openai/{name.rpartition('/')[2]}", api)
     codex = chosen(tmp_path, "name: c\nharness: codex\nmodel: o4\ntimeout_seconds: 60\npricing: {input: 1, output: 4}")
     assert (codex.spec, codex.settings.reasoning_effort, codex.settings.timeout_seconds) == ("codex/o4", "medium", 60)
 

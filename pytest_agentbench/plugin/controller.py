@@ -160,7 +160,7 @@ class Controller:
         if budget.refusal() and budget.cap and not budget.halted:
             return f"The budget of {dollars(budget.cap)} is spent. To go on, resume with a higher one."
         if self.options.capped and self._summary and not budget.calls and choice and choice.kind == "python":
-            return "The agent never called workspace.record(), so its budget capped nothing."
+            return "No model call of the agent was seen, so its budget capped nothing. See workspace.record()."
         return None
 
     def _show(self, line: str) -> None:

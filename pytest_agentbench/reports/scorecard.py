@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..core.usage import AGENT, dollars
 from ..host.text import count
+from ..results.summary import may_call_models
 from ..results.summary_format import BenchmarkSummary, ComparedBenchmark, Summary, UsageSummary
 
 UNKNOWN = "unknown"
@@ -25,7 +26,8 @@ class Scorecard:
 
 
 def scorecards(summary: Summary) -> list[Scorecard]:
-    return [_scorecard(name, figures) for name, figures in summary["benchmarks"].items()]
+    may_pay = may_call_models(summary["agent"]["spec"])
+    return [_scorecard(name, figures, may_pay) for name, figures in summary["benchmarks"].items()]
 
 
 def spending(usage: UsageSummary | None) -> str | None:
@@ -55,7 +57,7 @@ def comparison(summary: Summary, benchmark: str) -> ComparedBenchmark | None:
     return figures
 
 
-def _scorecard(name: str, figures: BenchmarkSummary) -> Scorecard:
+def _scorecard(name: str, figures: BenchmarkSummary, agent_may_pay: bool) -> Scorecard:
     metric, score, counts = figures["metric"], figures["score"], figures["counts"]
     scored, size = sum(bool(task["scores"]) for task in figures["tasks"].values()), figures["data"]["tasks"]
     remarks = []
@@ -71,6 +73,8 @@ def _scorecard(name: str, figures: BenchmarkSummary) -> Scorecard:
         remarks.append(f"Not in the score: {count(figures['retries'], 'invalid or flagged answer')}, tried again.")
     if open_attempts := counts["error"] + counts["unrun"]:
         remarks.append(f"The score leaves out {count(open_attempts, 'attempt')} with status error or unrun.")
+    if agent_may_pay and scored and figures["usage"] and AGENT not in figures["usage"]["roles"]:
+        remarks.append("No model call of the agent was seen, so its cost is unknown.")
     return Scorecard(
         benchmark=name,
         metric=metric,

@@ -56,10 +56,14 @@ def usage_summary(whole: Usage, roles: Mapping[str, Usage]) -> UsageSummary:
     return cast(UsageSummary, {**asdict(whole), "roles": {role: asdict(roles[role]) for role in sorted(roles)}})
 
 
+def may_call_models(spec: str) -> bool:
+    return not re.fullmatch(r"oracle|null|replay:.*", spec)
+
+
 def _is_metered(spec: str, calls: Sequence[Call]) -> bool:
     """Say whether these calls are all that the run paid for. An agent with none on record may have paid unseen."""
     # Stored answers cost nothing, so the calls of a judge are then the whole cost.
-    if re.fullmatch(r"oracle|null|replay:.*", spec):
+    if not may_call_models(spec):
         return bool(calls)
     return any(call.role == AGENT for call in calls)
 

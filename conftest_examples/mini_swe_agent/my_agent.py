@@ -2,7 +2,7 @@
 
     pytest --agent=my_agent --agentbench-arg=model=openai/gpt-5.5 --agentbench=samples --agentbench-budget=2
 
-Two small subclasses send its commands to the workspace, and report its model calls.
+One small subclass sends its commands to the workspace.
 """
 
 import os
@@ -39,28 +39,9 @@ class SandboxEnvironment(LocalEnvironment):
         return {**platform.uname()._asdict(), **kwargs}
 
 
-class RecordedModel(LitellmModel):
-    def __init__(self, workspace, **config):
-        super().__init__(**config)
-        self.workspace = workspace
-
-    def query(self, messages, **kwargs):
-        self.sent = messages
-        return super().query(messages, **kwargs)
-
-    def _calculate_cost(self, response):
-        """It sees every reply, and lies outside the retry loop, which would catch the stop that `record` raises."""
-        self.workspace.record(response, messages=self.sent, model=self.config.model_name)
-        return super()._calculate_cost(response)
-
-
 def my_agent(problem, workspace, model="openai/gpt-5.5"):
     config = get_config_from_spec("mini.yaml")
     caching = "default_end" if "claude" in model else None
-    recorded = RecordedModel(
-        workspace, **config["model"], model_name=model, set_cache_control=caching, cost_tracking="ignore_errors"
-    )
-    agent = DefaultAgent(
-        recorded, SandboxEnvironment(workspace, **config["environment"], timeout=60), **config["agent"]
-    )
+    client = LitellmModel(**config["model"], model_name=model, set_cache_control=caching, cost_tracking="ignore_errors")
+    agent = DefaultAgent(client, SandboxEnvironment(workspace, **config["environment"], timeout=60), **config["agent"])
     agent.run(problem.prompt + INSTRUCTIONS.get(problem.kind, ""))

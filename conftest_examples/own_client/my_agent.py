@@ -1,8 +1,6 @@
 """An agent with its own client. Set OPENAI_API_KEY, then run here:
 
-    pytest --agent=my_agent --agentbench-arg=model=gpt-5.5 --agentbench=samples --agentbench-budget=2
-
-The call of `workspace.record` is all that the harness needs. It takes Anthropic's responses in the same way.
+pytest --agent=my_agent --agentbench-arg=model=gpt-5.5 --agentbench=samples --agentbench-budget=2
 """
 
 import json
@@ -21,11 +19,9 @@ SHELL = {
 
 def my_agent(problem, workspace, model="gpt-5.5", steps=30):
     messages = list(problem.messages)
-    # The SDK's errors are left to pass, so that an outage is not scored as a wrong answer.
     with OpenAI() as client:
         for _ in range(steps):
             response = client.chat.completions.create(model=model, messages=messages, tools=[SHELL])
-            workspace.record(response, messages=messages)
             reply = response.choices[0].message
             if not reply.tool_calls:
                 return reply.content

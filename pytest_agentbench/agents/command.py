@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..core.attempt import Answer
 from ..core.errors import InfrastructureError, InputError, OverLimit
 from ..host.text import shorten
+from ..models.call import LAST_CALL_SECONDS
 from ..models.endpoint import Endpoint
 from ..models.senders import HttpSender
 from ..sandbox.running import JobResult, RunningSandbox
@@ -20,8 +21,6 @@ from .settings import AgentSettings
 NO_KEY = "the-gateway-holds-the-key"
 _STDERR = '"${TMPDIR:-/tmp}/stderr.txt"'
 _CANNOT_START = (126, 127)
-# The provider gets this long to finish a reply that the program did not wait for, so that its cost is known.
-_LAST_CALL_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class CommandAgent(Agent):
         gateway = Gateway(self._upstream, meter, request.transcript)
         outcome, invocation = handle.use(lambda box: self._run(box, gateway, request))
         timed_out = outcome.exceeded == "time"
-        gateway.tunnel.wait(0 if timed_out else _LAST_CALL_SECONDS)
+        gateway.tunnel.wait(0 if timed_out else LAST_CALL_SECONDS)
         tail = handle.use(lambda box: box.run(f"tail -c 4000 {_STDERR}", timeout=60, cwd=".", env={}, stdin=b""))
         request.transcript.info |= {"exit_code": outcome.status, "stderr": tail.output, "denied": gateway.denials[:50]}
         if stop := meter.stopped or (isinstance(gateway.setback, InfrastructureError) and gateway.setback):

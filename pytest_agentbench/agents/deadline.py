@@ -6,13 +6,15 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import AsyncGeneratorType, CoroutineType, FrameType
 
 # Not SIGALRM, which belongs to pytest-timeout and to the agent.
 _SIGNAL = signal.SIGUSR2
 _REPEAT_SECONDS = 0.5
+# A block that is to end early gets this long to do so by itself.
+_CLEAN_UP_SECONDS = 2
 
 
 class DeadlinePassed(BaseException):
@@ -24,10 +26,11 @@ class DeadlinePassed(BaseException):
 
 
 @contextmanager
-def deadline(seconds: float) -> Iterator[None]:
+def deadline(seconds: float) -> Iterator[Callable[[BaseException], None]]:
     """Raise ``DeadlinePassed`` in the block when time is up, or on leaving a block that outlasted it.
 
-    Only the main thread can be interrupted; in another, the block runs to its end.
+    The block is given a function that ends it early, with another exception. Only the main thread can be interrupted;
+    in another, the block runs to its end.
     """
     started, main = time.monotonic(), threading.main_thread()
     interruptible = threading.current_thread() is main
@@ -37,13 +40,28 @@ def deadline(seconds: float) -> Iterator[None]:
     # Event, or a Thread that is starting, locked for good.
     starting, working, signalling = threading.Lock(), threading.Lock(), threading.Lock()
     over = False
+    early_ending: list[BaseException] = []
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         if not over:
-            raise DeadlinePassed(stuck_in)
+            raise early_ending[0] if early_ending else DeadlinePassed(stuck_in)
+
+    def signal_until_over(delay: float) -> None:
+        assert main.ident
+        time.sleep(delay)
+        while interruptible:
+            with signalling:
+                if over:
+                    return
+                signal.pthread_kill(main.ident, _SIGNAL)
+            time.sleep(_REPEAT_SECONDS)
+
+    def interrupt_soon(error: BaseException) -> None:
+        if not early_ending:
+            early_ending.append(error)
+            _thread.start_new_thread(signal_until_over, (_CLEAN_UP_SECONDS,))
 
     def watch() -> None:
-        assert main.ident
         starting.release()
         if working.acquire(timeout=seconds / 2):
             return
@@ -51,12 +69,7 @@ def deadline(seconds: float) -> Iterator[None]:
         if working.acquire(timeout=seconds / 2):
             return
         stuck_in.extend(each.f_globals.get("__name__", "") for each in at_half_time & (_running() | _awaiting()))
-        while interruptible:
-            with signalling:
-                if over:
-                    return
-                signal.pthread_kill(main.ident, _SIGNAL)
-            working.acquire(timeout=_REPEAT_SECONDS)
+        signal_until_over(0)
 
     previous = signal.signal(_SIGNAL, interrupt) if interruptible else None
     try:
@@ -66,7 +79,7 @@ def deadline(seconds: float) -> Iterator[None]:
             starting.acquire()
             _thread.start_new_thread(watch, ())
             starting.acquire()
-            yield
+            yield interrupt_soon
     finally:
         over = True
         if interruptible:

@@ -1,12 +1,8 @@
 """A user's own function, sync or async, as an agent."""
 
-import asyncio
-import atexit
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +10,20 @@ from ..core.attempt import Answer
 from ..core.errors import InfrastructureError, InputError, OverLimit, Unrun, suggest
 from ..core.hashing import digest
 from ..host.file_watch import WATCH
+from ..models.call import LAST_CALL_SECONDS, Caller
+from . import interception
 from .base import Agent, Request
 from .choice import Choice
-from .deadline import deadline
-from .recording import record
+from .deadline import DeadlinePassed, deadline
+from .event_loop import AsyncRun
+from .interception.own_calls import OwnCalls
+from .recording import Recorder
 from .settings import parse_value
 from .source import source_hash
 
-_CLEAN_UP_SECONDS = 5
 # An async agent is cancelled this much later, so that the deadline can first see where it is stuck.
 _GRACE_SECONDS = 1
+_POLL_SECONDS = 0.01
 
 
 class PythonAgent(Agent):
@@ -34,35 +34,71 @@ class PythonAgent(Agent):
         self._function = function
         self._arguments = _bind(function, choice)
         self._pricing = choice.settings.pricing
+        interception.install()
 
     def answer(self, request: Request) -> Answer:
-        stopped: Future[None] = Future()
-        outage: InfrastructureError | None = None
-
-        def recorder(response: object, **details: Any) -> None:
-            nonlocal outage
+        calls = OwnCalls(Caller(request.meter, request.transcript), self._pricing)
+        run = _FunctionRun(request, calls)
+        with interception.intercepting(calls):
             try:
-                fault = record(request, self._pricing, response, **details)
-            except (OverLimit, Unrun):
-                with suppress(InvalidStateError):
-                    stopped.set_result(None)
+                returned = run.call(lambda: self._function(request.problem, request.workspace, **self._arguments))
+            except BaseException as error:
+                run.wind_down(error)
                 raise
-            if response is not None:
-                outage = fault
-
-        if request.handle:
-            request.handle.recorder = recorder
-        try:
-            with deadline(request.timeout), WATCH.agent_running(__name__):
-                returned = self._function(request.problem, request.workspace, **self._arguments)
-                if inspect.isawaitable(returned):
-                    returned = _wait_for(returned, request.timeout + _GRACE_SECONDS, stopped)
-        finally:
-            # If the last recorded response was an outage, neither a crash nor an answer is the agent's doing.
-            request.meter.stopped = request.meter.stopped or outage
-        if outage:
-            raise outage
+            run.wind_down(None)
+        if calls.outage:
+            raise calls.outage
         return request.collect(returned)
+
+
+class _FunctionRun:
+    """One call of the user's function, and the end of whatever that leaves running."""
+
+    def __init__(self, request: Request, calls: OwnCalls) -> None:
+        self._request, self._meter, self._calls = request, request.meter, calls
+        self._recorder = Recorder(calls)
+        self._async: AsyncRun | None = None
+
+    def call(self, function: Callable[[], object]) -> object:
+        request = self._request
+        if request.handle:
+            request.handle.recorder = self._record
+        with deadline(request.timeout) as interrupt_soon, WATCH.agent_running(__name__):
+            self._calls.on_refusal = interrupt_soon  # A bare `except` or a retry loop may catch the refusal.
+            returned = function()
+            if not inspect.isawaitable(returned):
+                return returned
+            self._async = AsyncRun(returned)
+            return self._async.result(request.timeout + _GRACE_SECONDS)
+
+    def wind_down(self, raised: BaseException | None) -> None:
+        calls, meter = self._calls, self._meter
+        timed_out = isinstance(raised, DeadlinePassed)
+        calls.end(cut_short=timed_out or isinstance(raised, KeyboardInterrupt) or meter.stopped is not None)
+        try:
+            if not (timed_out or isinstance(raised, KeyboardInterrupt)):
+                self._await_last_calls()
+        finally:
+            if self._async:
+                self._async.close()
+        meter.halt_if_unpriced()
+        if isinstance(raised, InfrastructureError) and meter.journal.only_replayed and not meter.stopped:
+            meter.journal.withdraw(1)  # The agent may be objecting to that reply.
+        # If the last call ended in an outage, neither a crash nor an answer is the agent's doing.
+        meter.stopped = meter.stopped or calls.outage
+
+    def _await_last_calls(self) -> None:
+        until = time.monotonic() + LAST_CALL_SECONDS
+        while not self._meter.is_idle and time.monotonic() < until:
+            (self._async.pause if self._async else time.sleep)(_POLL_SECONDS)
+
+    def _record(self, response: object = None, **details: Any) -> None:
+        try:
+            self._recorder(response, **details)
+        except (OverLimit, Unrun):
+            if self._async:  # Raising in one task does not keep the others from making calls that we do not see.
+                self._async.cancel()
+            raise
 
 
 def python_source(choice: Choice, files: Sequence[Path]) -> str:
@@ -99,36 +135,3 @@ def _value(text: str, parameter: inspect.Parameter | None) -> object:
     ):
         return text
     return parse_value(text)
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """Return the one loop of all attempts. An SDK's client keeps connections that belong to the loop that made them."""
-    loop = asyncio.new_event_loop()
-    atexit.register(loop.close)
-    return loop
-
-
-def _wait_for(awaitable: Awaitable[object], timeout: float, stopped: "Future[None]") -> object:
-    """Return an async agent's result, or None if time runs out. It is cancelled then, or when ``record`` stops it."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # The test itself is async, and a thread can run only one loop.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_wait_for, awaitable, timeout, stopped).result()
-
-    loop = _event_loop()
-    task = asyncio.ensure_future(awaitable, loop=loop)
-    # Raising in one task does not keep the others from calling the model.
-    stopped.add_done_callback(lambda _: task.done() or loop.call_soon_threadsafe(task.cancel))
-    try:
-        loop.run_until_complete(asyncio.wait([task], timeout=timeout))
-        return task.result() if task.done() else None
-    finally:
-        # Whatever it left running would go on spending during the next attempt.
-        if unfinished := asyncio.all_tasks(loop):
-            for each in unfinished:
-                each.cancel()
-            loop.run_until_complete(asyncio.wait(unfinished, timeout=_CLEAN_UP_SECONDS))

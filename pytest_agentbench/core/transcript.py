@@ -26,6 +26,9 @@ class Transcript:
             self._places[_identity(message)].append(place)
         self._task = self._messages[1]["content"] if len(self._messages) == 2 else None
         self._heard = False
+        #: The conversation that was added last, and how often each message occurs in it.
+        self._latest: list[Message] = []
+        self._seen: Counter[object] = Counter()
         self._unanswered: list[str] = []
         self._lock = threading.Lock()
 
@@ -50,8 +53,11 @@ class Transcript:
             if not self._heard:
                 self._adopt_opening(messages)
             self._heard = True
-            seen: Counter[object] = Counter()
-            for message in (each for each in messages if each["content"] or len(each) > 2):
+            conversation = list(messages)
+            if conversation[: len(self._latest)] != self._latest:
+                self._latest, self._seen = [], Counter()
+            new, seen, self._latest = conversation[len(self._latest) :], self._seen, conversation
+            for message in (each for each in new if each["content"] or len(each) > 2):
                 identity = _identity(message)
                 seen[identity] += 1
                 if seen[identity] > len(self._places[identity]):

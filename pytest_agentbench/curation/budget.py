@@ -4,9 +4,8 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..core.usage import Call
 from ..models.budget import Budget
-from ..models.meter import Meter
+from ..models.meter import Charge, Meter
 from ..results import ledger
 from .folder import STATE, Folder
 
@@ -27,9 +26,9 @@ class DatasetBudget:
     def meter(self, folder: Folder) -> Meter:
         """Make a meter that charges calls to this budget, and stores them in the folder's ledger."""
 
-        def book(call: Call) -> None:
-            self._budget.charge([call])
+        def book(charge: Charge) -> None:
+            self._budget.charge([charge.call])
             with self._lock:
-                ledger.append(folder.state, call)
+                ledger.append(folder.state, charge.call)
 
         return Meter(self._budget, book, run_capped=self._budget.cap is not None)

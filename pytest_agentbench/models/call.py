@@ -1,27 +1,36 @@
 """The one path of a model call, whoever makes it.
 
-    budget and pace -> provider -> classify -> price -> charge and record -> reply
+    journal -> budget and pace -> provider -> classify -> price -> charge and journal -> reply
 
-``Caller.call`` takes the whole path, with retries. ``Caller.receive`` is the part after the provider, where the reply
-to a request that somebody else sent joins it. ``Caller.charge`` is the only place where a call is charged.
+``ModelCall`` holds every step but the provider, and does no I/O, so any HTTP client can drive it. ``Caller.call``
+drives it for the requests that we send, with retries. ``agents/interception`` drives it for an agent's own client.
 """
 
 import random
+import time
 from collections.abc import Callable
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from itertools import count
 
 from ..core.errors import InfrastructureError
 from ..core.transcript import Message, Transcript
-from ..core.usage import AGENT, Call, Usage
+from ..core.usage import AGENT, Call
+from ..host.secrets import redact
 from .blame import Blame, ProviderFault, ProviderReply, classify
 from .endpoint import Endpoint
-from .meter import Meter
+from .journal import JournalEntry, fingerprint
+from .meter import Meter, Ticket
 from .reply_reader import ReplyReader
-from .senders import ConnectionFailed, ModelRequest, Send
+from .senders import ConnectionFailed, HttpResponse, ModelRequest, Send
 from .wire_formats.base import Reply, WireFormat, assistant
 
+#: The provider gets this long to finish a reply that the agent did not wait for, so that its cost is known.
+LAST_CALL_SECONDS = 30
 _FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_WAIT = 0.5, 60.0, 300.0
+
+#: Names the model that gave a reply, and works out what that used and cost.
+Price = Callable[[Reply], Call]
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,71 @@ class CallResult:
     #: The model's reply. If there is a fault, this is only what arrived of it.
     reply: Reply
     fault: ProviderFault | None
-    #: Why the run may spend no more, if this call overdrew its budget.
-    overdrawn: str | None
+    #: What the provider bills, which is None for most faults.
+    billed: Call | None
+
+
+def assess(answered: ProviderReply, wire_format: WireFormat | None, price: Price) -> CallResult:
+    """Classify what a provider answered, and price it."""
+    fault = classify(answered, wire_format)
+    if wire_format and isinstance(answered.body, dict):
+        reply = wire_format.read_reply(answered.body)
+    else:
+        reply = Reply(assistant("", []), None)
+    call = price(reply)
+    # The provider bills a reply that broke off, but its text is not the model's answer.
+    is_billed = fault is None or call.usage.input_tokens or call.usage.output_tokens or call.usage.cost
+    return CallResult(reply, fault, call if is_billed else None)
+
+
+class ModelCall:
+    """One request on its way along the path. The methods are called in their order here, and ``close`` always is."""
+
+    def __init__(self, caller: "Caller", request: ModelRequest, price: Price, ticket: Ticket) -> None:
+        self._caller, self._meter, self._request, self._price = caller, caller.meter, request, price
+        self._fingerprint = fingerprint(caller.role, request.path, request.body)
+        self._ticket = ticket
+        self._admission = caller.meter.admission(ticket)
+        self._replayed: JournalEntry | None = None
+        self._answered = False
+
+    def recall(self) -> HttpResponse | None:
+        """Return the response that an earlier command bought for this request. If there is none, ``wait`` is next."""
+        if not (entry := self._meter.journal.take(self._fingerprint)):
+            return None
+        self._replayed = entry
+        headers = {"content-type": "text/event-stream" if entry.is_stream else "application/json"}
+        return HttpResponse(200, headers, [entry.body.encode(errors="surrogateescape")])
+
+    def wait(self) -> float | None:
+        """Return the seconds to wait before asking again, or None once the request may be sent. Raises to refuse it."""
+        return next(self._admission, None)
+
+    def finish(self, response: ReplyReader) -> CallResult:
+        """Charge and record all that arrived."""
+        transcript, replayed = self._caller.transcript, self._replayed
+        price: Price = (lambda reply: replayed.call) if replayed else self._price
+        result = assess(response.reply(), self._request.wire_format, price)
+        if transcript:
+            transcript.add_conversation(self._request.conversation)
+            if result.billed and not result.fault:
+                transcript.add_reply(result.reply.message, result.billed)
+        if replayed:
+            self._meter.note_replay(replayed.call)
+        elif result.billed:
+            self._meter.charge(result.billed, None if result.fault else self._entry(response, result))
+        self._answered = result.billed is not None
+        return result
+
+    def close(self) -> None:
+        self._meter.release(self._ticket, answered=self._answered)
+
+    def _entry(self, response: ReplyReader, result: CallResult) -> JournalEntry | None:
+        # A stream may bring a secret in several pieces, none of which could be recognised and hidden.
+        if response.is_stream and redact(result.reply.message) != result.reply.message:
+            return None
+        assert result.billed
+        return self._meter.journal.new_entry(self._fingerprint, result.billed, response.body, response.is_stream)
 
 
 @dataclass(frozen=True)
@@ -56,12 +128,7 @@ class Caller:
         other fault is returned, since the caller may be able to change its request.
         """
         for tried in count():
-            with self.meter.request(self.role):  # This refuses the call if a budget is spent, and waits for the pace.
-                response = _ask_provider(request, send, relay)
-                if self.transcript:
-                    self.transcript.add_conversation(request.conversation)
-                result = self.receive(response.reply(), request.wire_format, endpoint.name, endpoint.tariff.priced)
-
+            result, response = self._call_once(endpoint, request, send, relay)
             fault = result.fault
             if fault and fault.cause.blame is Blame.REFUSAL:
                 self.meter.halt(str(fault.as_error(endpoint.name, endpoint.key_variable)))
@@ -75,37 +142,31 @@ class Caller:
             self.meter.back_off(min(fault.wait(_backoff(tried)), _LONGEST_WAIT))
         return result, response
 
-    def receive(
-        self, answered: ProviderReply, wire_format: WireFormat | None, model: str, price: Callable[[Reply], Usage]
-    ) -> CallResult:
-        """Classify what a provider answered, price it, and charge and record it."""
-        fault = classify(answered, wire_format)
-        if wire_format and isinstance(answered.body, dict):
-            reply = wire_format.read_reply(answered.body)
-        else:
-            reply = Reply(assistant("", []), None)
-
-        usage = price(reply)
-
-        overdrawn = None
-        if fault is None:
-            overdrawn = self.charge(model, usage, reply.message)
-        elif usage.input_tokens or usage.output_tokens or usage.cost:
-            # The provider bills a reply that broke off, but its text is not the model's answer.
-            overdrawn = self.charge(model, usage)
-        return CallResult(reply, fault, overdrawn)
-
-    def charge(self, model: str, usage: Usage, message: Message | None = None) -> str | None:
-        """Charge one call to the attempt and the run, and record its message. If the budget is overdrawn, say so."""
-        call = Call(self.role, model, usage)
+    def charge_unseen(self, call: Call, message: Message | None = None) -> None:
+        """Charge and record a call that did not take the path, and raise if no further one may be made."""
         if self.transcript and message:
             self.transcript.add_reply(message, call)
-        return self.meter.charge(call)
+        self.meter.after_unseen_call(self.meter.charge(call))
+
+    def _call_once(
+        self, endpoint: Endpoint, request: ModelRequest, send: Send, relay: Callable[[bytes], None]
+    ) -> tuple[CallResult, ReplyReader]:
+        def price(reply: Reply) -> Call:
+            return Call(self.role, endpoint.name, endpoint.tariff.priced(reply))
+
+        with closing(ModelCall(self, request, price, Ticket(self.role))) as call:
+            stored = call.recall()
+            while not stored and (seconds := call.wait()) is not None:
+                time.sleep(seconds)
+            response = _read(request, (lambda request: nullcontext(stored)) if stored else send, relay)
+            result = call.finish(response)
+            self.meter.halt_if_unpriced()
+        return result, response
 
 
-def _ask_provider(request: ModelRequest, send: Send, relay: Callable[[bytes], None]) -> ReplyReader:
+def _read(request: ModelRequest, send: Send, relay: Callable[[bytes], None]) -> ReplyReader:
     """Send the request once, and read as much of the response as arrives."""
-    reader = ReplyReader(request.wire_format)
+    reader = ReplyReader(request.wire_format, asks_for_stream=bool(request.body.get("stream")))
     try:
         with send(request) as response:
             reader.begin(response.status, response.headers)
@@ -114,6 +175,7 @@ def _ask_provider(request: ModelRequest, send: Send, relay: Callable[[bytes], No
                     relay(piece)
     except ConnectionFailed as error:
         reader.connection_error = str(error)
+    reader.end()
     return reader
 
 

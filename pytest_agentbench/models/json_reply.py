@@ -8,6 +8,7 @@ from .wire_formats.base import Json, Reply
 
 #: Says what is wrong with an object that fits its schema, or returns None to accept it.
 Objection = Callable[[Json], str | None]
+CHANCES = 2
 
 
 class UnusableReply(Exception):
@@ -34,7 +35,7 @@ def ask_for_json(
     ``extra_keys``, the object may have more keys than the schema. After a bad reply, the model is shown that reply as
     ``quote`` renders it, and what was wrong with it.
     """
-    for _ in range(2):
+    for _ in range(CHANCES):
         reply = ask(messages)
         try:
             data = _read(reply, schema, extract, extra_keys)

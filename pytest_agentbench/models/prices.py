@@ -12,7 +12,7 @@ from .wire_formats.base import Reply
 HOW_TO_PRICE = (
     "Give its rates in the agent's YAML file, in dollars per million tokens, as `pricing: {input: 1.25, output: 10}`, "
     "or upgrade genai-prices, which needs Python 3.11 or later. "
-    "An agent with its own client can also pass cost= to workspace.record()."
+    "A Python agent can also pass cost= to workspace.record()."
 )
 # Older releases of genai-prices can be installed, since other packages pin it, but their prices are stale.
 _OLDEST_LIST = "0.4.1"

@@ -17,6 +17,8 @@ from ..core.usage import AGENT, Call
 from ..host.files import ignore_in_git, write_json, write_text
 from ..host.run_folder import MANIFEST, holds_run
 from ..host.validation import validated
+from ..models.journal import JournalEntry
+from ..models.meter import Charge
 from . import formats, ledger
 from .agent_record import Findings, ModelSets, with_findings
 from .manifest import FORMAT, Manifest
@@ -78,6 +80,10 @@ class StoredRun:
     def calls(self, slot: Slot) -> list[Call]:
         """Return every model call that was made for the attempt, also in tries that were discarded or cut short."""
         return ledger.read(self.folder_of(slot))
+
+    def replies(self, slot: Slot) -> list[JournalEntry]:
+        """Return the replies that were bought for the attempt, if it is not finished."""
+        return ledger.read_replies(self.folder_of(slot))
 
     def slots(self, benchmark: str) -> list[Slot]:
         """List every attempt that was started or is selected, in the order of the tasks' ids."""
@@ -178,14 +184,25 @@ class RunWriter(StoredRun):
         if not answer.failure and not path.exists():
             write_text(path, answer.solution)
 
-    def save_call(self, slot: Slot, call: Call) -> None:
-        ledger.append(self.folder_of(slot), call)
+    def save_call(self, slot: Slot, charge: Charge) -> None:
+        folder = self.folder_of(slot)
+        if charge.replaces:
+            ledger.replace(folder, charge.replaces, charge.call)
+        else:
+            ledger.append(folder, charge.call)
+        if charge.entry:
+            ledger.append_reply(folder, charge.entry)
+
+    def delete_reply(self, slot: Slot, request: str) -> None:
+        ledger.delete_reply(self.folder_of(slot), request)
 
     def save_attempt(self, attempt: Attempt, files: dict[str, Any] | None = None) -> Attempt:
         """Store how an attempt ended, and return it as it counts."""
         attempt = self._with_its_task(attempt)
         for name, content in {**(files or {}), "attempt.json": formats.attempt_to_json(attempt)}.items():
             write_json(self.folder_of(attempt.slot) / name, content)
+        if attempt.final:
+            ledger.delete_replies(self.folder_of(attempt.slot))
         self._written[attempt.slot] = attempt
         return attempt
 

@@ -24,9 +24,10 @@ from ..core.attempt import Answer, Attempt, Grade
 from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
 from ..core.task import Task
 from ..core.transcript import Transcript
-from ..core.usage import UNNAMED_MODEL, Usage
+from ..core.usage import UNNAMED_MODEL
 from ..core.workspace import Workspace
 from ..host.secrets import conceal_answer, redact, restore_answer
+from ..models.journal import Journal
 from ..models.meter import Meter
 from ..results.agent_record import Findings
 from ..results.store import StoredTry
@@ -50,8 +51,10 @@ class RunningAttempt:
         self.meter = Meter(
             harness.coordinator,
             partial(harness.coordinator.charge, planned.slot),
+            Journal(partial(harness.coordinator.delete_reply, planned.slot)),
             run_capped=bool(harness.options.budget),
             attempt_cap=harness.options.attempt_budget,
+            paced=bool(harness.options.rpm),
         )
         self.handle: WorkspaceHandle | None = None
         self.answer: Answer | None = None
@@ -63,15 +66,16 @@ class RunningAttempt:
         self._harness = harness
         self._coordinator = harness.coordinator
         self._history = History()
-        self._paid_before = Usage()
         self._retries = 0
         self._started = time.monotonic()
 
     def recall(self) -> None:
         """Take up what earlier commands stored. Raises ``Unrun`` if the agent is needed but may not be called."""
         earlier = self._coordinator.recall(self.planned.slot, self.benchmark.answer_file) or EarlierWork()
-        self.answer, self._retries, self._paid_before = earlier.answer, earlier.retries, earlier.usage
-        self.meter.carry_over(earlier.usage)
+        self.answer, self._retries = earlier.answer, earlier.retries
+        self.meter.carry_over(earlier.calls)
+        self.meter.journal.load(earlier.replies)
+        self.meter.journal.select(self._retries)
         if earlier.attempt and earlier.attempt.final:
             self.outcome = earlier.attempt
         elif self.answer:
@@ -89,6 +93,7 @@ class RunningAttempt:
             if self._harness.traits.needs_workspace and self.answer is None:
                 handle.prepare()  # Build it here, where neither the agent's time nor its money is spent.
             handle.longest_command = self.planned.rules.longest_command or math.inf
+            handle.label = self.meter.journal.label
             self.handle, self._started = handle, time.monotonic()
             yield workspace
 
@@ -159,6 +164,7 @@ class RunningAttempt:
             raise InfrastructureError(describe(result.raised)) from result.raised
         if discard:
             self._retries += 1
+            self.meter.journal.select(self._retries)
             return None, result.raised
         return result.answer, result.raised
 
@@ -169,6 +175,7 @@ class RunningAttempt:
         transcript = Transcript(problem.messages)
         self.meter.begin_try(self._harness.traits.limit_under(self.planned.rules))
         if self.handle:
+            self.handle.label = self.meter.journal.label
             self.handle.hand_over(transcript, agent.programs)
         return Request(
             slot=self.planned.slot,
@@ -217,7 +224,7 @@ class RunningAttempt:
             return replace(history, reference_trouble=describe(error))
 
     def _store_outcome(self, settlement: Settlement) -> Attempt:
-        usage, grade = self._paid_before + self.meter.usage, self._history.grade
+        usage, grade = self.meter.usage, self._history.grade
         outcome = Attempt(
             slot=self.planned.slot,
             status=settlement.status,

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..core.attempt import Answer, Attempt, Slot
-from ..core.usage import Call, Usage
-from ..models.meter import Spending
+from ..core.usage import Call
+from ..models.journal import JournalEntry
+from ..models.meter import Charge, Spending
 from ..results.agent_record import Findings
 from ..results.manifest import Manifest
 from ..results.store import StoredTry
@@ -22,8 +23,9 @@ class EarlierWork:
     attempt: Attempt | None = None
     answer: Answer | None = None
     retries: int = 0
-    #: What the agent has used for it.
-    usage: Usage = field(default_factory=Usage)
+    #: The calls that the agent has made for it.
+    calls: list[Call] = field(default_factory=list)
+    replies: list[JournalEntry] = field(default_factory=list)
     #: Why no model may be called.
     refusal: str | None = None
 
@@ -59,8 +61,11 @@ class Coordination(Spending, Protocol):
     def recall(self, slot: Slot, answer_file: str) -> EarlierWork | None:
         """Return what earlier commands left of an attempt. None stands for nothing, and no refusal."""
 
-    def charge(self, slot: Slot, call: Call) -> str | None:
+    def charge(self, slot: Slot, charge: Charge) -> str | None:
         """Store a model call and add it to the spend. If that overdraws the budget, say so."""
+
+    def delete_reply(self, slot: Slot, request: str) -> None:
+        """Take the last reply to a request out of the attempt's journal."""
 
     def note_findings(self, findings: Findings, answered: bool) -> str | None:
         """Record what a try showed of the agent. If that makes it another agent, refuse the run and say why."""

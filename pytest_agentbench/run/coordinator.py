@@ -15,13 +15,14 @@ from typing import Any
 from ..benchmarks.catalogue import reader_of
 from ..core.attempt import Attempt, Slot
 from ..core.errors import InfrastructureError, InputError
-from ..core.usage import AGENT, Call, total
+from ..core.usage import AGENT
 from ..gate.completion import only_skipped, skipped_in
 from ..gate.keeper import Gatekeeper
 from ..host.cache import Progress
 from ..host.run_folder import holds_run
 from ..host.secrets import redact
 from ..models.budget import Budget
+from ..models.meter import Charge
 from ..results import durations
 from ..results.agent_record import Findings, other_model
 from ..results.manifest import Manifest
@@ -86,6 +87,7 @@ class Coordinator(Coordination):
 
     def start(self, manifest: Manifest, slots: dict[str, Slot], outline: Outline, header: list[str]) -> None:
         with self._lock:
+            self.budget.workers += 1
             if self.run:
                 if differences := self.run.manifest.differences(manifest):
                     raise InputError(f"The workers disagree about {'; '.join(differences)}. Give them the same files.")
@@ -109,14 +111,19 @@ class Coordinator(Coordination):
                 self._excluded.setdefault(slot[:2], []).append(slot)
             if answer:
                 run.restore_solution(slot, answer, answer_file)
-            return EarlierWork(attempt, answer, run.retries(slot), total(run.calls(slot), AGENT), self.refusal())
+            calls = [call for call in run.calls(slot) if call.role == AGENT]
+            return EarlierWork(attempt, answer, run.retries(slot), calls, run.replies(slot), self.refusal())
 
-    def charge(self, slot: Slot, call: Call) -> str | None:
-        overdrawn = self.budget.charge([call])
-        with self._storing() as run:
-            run.save_call(slot, call)
+    def charge(self, slot: Slot, charge: Charge) -> str | None:
+        overdrawn = self.budget.charge([charge.call], refund=charge.replaces)
+        with self._storing() as run, self._lock:
+            run.save_call(slot, charge)
         self._report_progress()
         return overdrawn
+
+    def delete_reply(self, slot: Slot, request: str) -> None:
+        with self._storing() as run, self._lock:
+            run.delete_reply(slot, request)
 
     def note_findings(self, findings: Findings, answered: bool) -> str | None:
         with self._storing() as run, self._lock:
@@ -151,6 +158,9 @@ class Coordinator(Coordination):
 
     def refusal(self) -> str | None:
         return self.mistake or self.budget.refusal()
+
+    def calls_at_once(self) -> int:
+        return self.budget.calls_at_once()
 
     def retried(self) -> None:
         self.budget.retried()

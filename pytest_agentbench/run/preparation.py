@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..agents import interception
 from ..agents.base import Agent, Traits
 from ..agents.builtin import BuiltInAgent
 from ..agents.choice import Choice
@@ -58,6 +59,7 @@ def resolve_agent(choice: Choice, benchmarks: Sequence[ChosenBenchmark], root: P
     if choice.kind == "preset":
         return preset_agent(choice, root)
     if choice.kind == "python":
+        interception.install()  # The agent's module may fork a pool as it is imported.
         function, modules = find_callable(spec, root=root, cwd=choice.base)
         return PythonAgent(function, choice, [path for module in modules for path in with_local_imports(module, root)])
     if spec.startswith("replay:"):

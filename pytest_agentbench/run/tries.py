@@ -54,7 +54,7 @@ def make_try(
 
 def _answer(agent: Agent, request: Request, attempt: AttemptInProgress) -> Answer:
     if agent.varies:
-        if request.meter.exhausted:
+        if request.meter.exhausted and not request.meter.journal.has_replies:
             return Answer(failure="the agent spent its budget for an attempt before the run was resumed")
         if drafts := ability(attempt.benchmark, HasDrafts):
             drafts.check_ready(request.task)

@@ -12,11 +12,14 @@ class Accounts(Budget):
 
     def __init__(self, cap=None):
         super().__init__(cap, None)
-        self.booked = []
+        self.booked, self.entries = [], []
 
-    def book(self, call):
-        self.booked.append(call)
-        return self.charge([call])
+    def book(self, charge):
+        if charge.replaces:
+            self.booked.remove(charge.replaces)
+        self.booked.append(charge.call)
+        self.entries += filter(None, [charge.entry])
+        return self.charge([charge.call], charge.replaces)
 
     def meter(self, **caps):
         return Meter(self, self.book, **caps)

@@ -1,13 +1,12 @@
 """Each kind of reply gets the same treatment, whether it comes to the built-in agent, a program or an own client."""
 
 import json
-from types import SimpleNamespace
+from contextlib import suppress
 
 import openai
 import pytest
 
 from pytest_agentbench.agents.blame import outside_fault
-from pytest_agentbench.agents.recording import record
 from pytest_agentbench.core.errors import InfrastructureError, OverLimit
 from pytest_agentbench.core.transcript import Transcript
 from pytest_agentbench.models import blame
@@ -17,6 +16,7 @@ from pytest_agentbench.models.model import Model
 from pytest_agentbench.models.senders import HttpSender, ModelRequest
 from pytest_agentbench.models.wire_formats import WIRE_FORMATS
 
+from ..agents.support import Attempt
 from ..scripted import Raw, RawStream, Say
 from .test_model import ASK, PRICES, TOOL, Patient
 
@@ -91,13 +91,28 @@ def test_a_fault_in_a_call_that_we_send(server, ask, action, cause):
 @each_fault
 def test_a_fault_in_a_call_of_an_agents_own_client(server, action, cause):
     server.script = action
-    attempt = SimpleNamespace(transcript=Transcript(), meter=Patient())
-    with openai.OpenAI(max_retries=0) as client:
-        try:
-            outside = record(attempt, None, client.chat.completions.create(model="m", messages=ASK))
-        except openai.APIError as raised:
-            outside = outside_fault(raised)
-    assert bool(outside) == (cause.blame in (blame.Blame.OUTAGE, blame.Blame.REFUSAL))
+
+    def unseen():
+        with openai.OpenAI(max_retries=0) as client:
+            return client.chat.completions.create(model="m", messages=ASK)
+
+    def seen(record):
+        with suppress(openai.APIError):
+            unseen()
+
+    def is_an_error(agent):
+        attempt = Attempt()
+        with suppress(InfrastructureError):
+            attempt.run(agent)
+        return isinstance(attempt.meter.stopped, InfrastructureError)
+
+    try:
+        response = unseen()
+    except openai.APIError as raised:
+        reported = bool(outside_fault(raised))
+    else:
+        reported = is_an_error(lambda record: record(response))
+    assert is_an_error(seen) == reported == (cause.blame in (blame.Blame.OUTAGE, blame.Blame.REFUSAL))
 
 
 def test_a_reply_that_broke_off_is_paid_for_but_is_not_the_answer(server):

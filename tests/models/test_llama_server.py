@@ -15,6 +15,7 @@ from .support import Accounts
 URL = os.environ.get("AGENTBENCH_TEST_LLAMA", "").rstrip("/")
 pytestmark = pytest.mark.skipif(not URL, reason="AGENTBENCH_TEST_LLAMA names no server")
 
+DOUBLING = "Write a Python function named task_func(x) that returns 2 * x. Give only the code."
 # A model this small calls a tool only by imitation, so it gets examples in place of the incident.
 BY_IMITATION = """
 from pytest_agentbench.agents.builtin import BuiltInAgent
@@ -48,8 +49,7 @@ def agent(project, api, **settings):
 
 
 def test_code_is_written_graded_and_paid_for(project, api):
-    prompt = "Write a Python function named task_func(x) that returns 2 * x. Give only the code."
-    tasks = project.dataset(record(instruct_prompt=prompt))
+    tasks = project.dataset(record(instruct_prompt=DOUBLING))
     project.run(agent(project, api, max_tokens=200), tasks, "--agentbench-budget=1").assert_outcomes(passed=1)
     usage = project.summary()["usage"]
     assert (usage["calls"], usage["input_tokens"] > 20, usage["output_tokens"] > 5) == (1, True, True)
@@ -78,3 +78,33 @@ def test_a_reply_that_is_cut_off_is_named(api):
     model = Model(find_endpoint(name(api), api=api), {"max_tokens": 3, "temperature": 0})
     reply = model.complete([{"role": "user", "content": "Tell a long story."}], Accounts().meter())
     assert "output tokens" in str(reply.cut_off)
+
+
+STREAMING_FRAMEWORK = """
+from pydantic_ai import Agent
+
+async def agent(problem, workspace, model):
+    settings = {"temperature": 0, "max_tokens": 200}
+    async with Agent(model, model_settings=settings).run_stream(problem.prompt) as run:
+        text = await run.get_output()
+    with open("counted", "w") as file:
+        print(run.usage.input_tokens, run.usage.output_tokens, file=file)
+    return text
+"""
+
+
+def test_an_agent_on_a_framework_is_charged_what_it_counts_itself(project, api, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
+    model = {"chat": "openai-chat", "responses": "openai-responses", "messages": "anthropic"}[api] + ":local"
+    project.write("my_agent.py", STREAMING_FRAMEWORK)
+    project.write(
+        "a.yaml", json.dumps({"agent": "my_agent", "args": {"model": model}, "pricing": {"input": 1, "output": 2}})
+    )
+    tasks = project.dataset(record(instruct_prompt=DOUBLING))
+    project.run("--agent=a.yaml", tasks, "--agentbench-budget=1").assert_outcomes(passed=1)
+    usage = project.summary()["usage"]
+    assert [usage["input_tokens"], usage["output_tokens"]] == list(
+        map(int, (project.path / "counted").read_text().split())
+    )
+    assert usage["cost"] == pytest.approx((usage["input_tokens"] + 2 * usage["output_tokens"]) / 1e6)

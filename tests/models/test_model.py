@@ -27,7 +27,7 @@ class Patient(Meter):
         self.accounts, self.waits = Accounts(), []
         super().__init__(self.accounts, self.accounts.book)
 
-    def _pause(self, seconds):
+    def pause(self, seconds):
         if seconds:
             self.waits.append(seconds)
 
@@ -42,6 +42,40 @@ def endpoint(request, server, monkeypatch):
     return find_endpoint(
         "anthropic/m" if request.param == "messages" else "openai/m", api=request.param, pricing=PRICES
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "thinks"),
+    [
+        ("opus-4-7", True),
+        ("opus-4-8", True),
+        ("sonnet-4-6", True),
+        ("opus-5", True),
+        ("opus-4-5-20251101", False),
+        ("opus-4-20250514", False),
+        ("3-7-sonnet-20250219", False),
+    ],
+)
+def test_an_effort_turns_thinking_on_where_claude_can_adapt_it(server, model, thinks):
+    Model(find_endpoint(f"anthropic/claude-{model}"), {"reasoning_effort": "high"}).complete(ASK, Patient())
+    assert server.requests[0].body["output_config"] == {"effort": "high"}
+    assert server.requests[0].body.get("thinking") == ({"type": "adaptive"} if thinks else None)
+
+
+@pytest.mark.parametrize(
+    ("model", "tools", "caches"),
+    [("anthropic/claude-opus-4.8", [TOOL], True), ("anthropic/claude-opus-4.8", [], False), ("a/b", [TOOL], False)],
+)
+def test_claude_through_openrouter_is_asked_to_cache_a_conversation(server, model, tools, caches):
+    Model(find_endpoint(f"openrouter/{model}", base_url=f"{server.url}/v1")).complete(ASK, Patient(), tools=tools)
+    assert server.requests[0].body.get("cache_control") == ({"type": "ephemeral"} if caches else None)
+
+
+def test_the_default_retries_outlast_a_minute(server):
+    server.script, meter = Fail(429), Patient()
+    with pytest.raises(InfrastructureError):
+        Model(find_endpoint("openai/m")).complete(ASK, meter)
+    assert sum(meter.waits) > 90
 
 
 def test_every_api_counts_tokens_in_the_same_terms(server, endpoint):

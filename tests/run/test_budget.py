@@ -100,7 +100,8 @@ def test_an_unknown_price_under_a_cap_stops_the_run(project, server):
 def test_a_cap_on_an_agent_that_records_nothing_is_called_out(project):
     project.write("my_agent.py", "def agent(p, w): pass")
     result = project.run("--agent=my_agent", "--agentbench-budget=1", "-k", "median")
-    result.stdout.fnmatch_lines(["*never called workspace.record()*"])
+    result.stdout.fnmatch_lines(["*was seen, so its cost is unknown.", "*was seen, so its budget capped nothing.*"])
+    assert "its cost is unknown" in (project.path / "out/summary.md").read_text()
     assert project.summary()["usage"]["cost"] is None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...models.endpoint import Endpoint
 from ...models.wire_formats import WIRE_FORMATS
-from ...models.wire_formats.base import Json, WireFormat, objects, part
+from ...models.wire_formats.base import Api, Json, objects, part
 
 #: The paths that are allowed, each with its wire format and whether a request to it is paid for.
 _PATHS = {wire_format.path: (name, True) for name, wire_format in WIRE_FORMATS.items()}
@@ -22,7 +22,7 @@ class Denied(Exception):
     pass
 
 
-def admit(path: str, body: Json, endpoint: Endpoint) -> tuple[WireFormat, bool]:
+def admit(path: str, body: Json, endpoint: Endpoint) -> tuple[Api, bool]:
     """Return the request's wire format and whether it is paid for, or raise ``Denied`` if it is not allowed."""
     api, paid = _PATHS.get(path, ("", False))
     if api not in endpoint.apis:

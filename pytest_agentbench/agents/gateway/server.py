@@ -2,7 +2,7 @@
 
 import json
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from ...core.errors import InfrastructureError, OverLimit, Unrun
@@ -11,6 +11,7 @@ from ...host.secrets import redact
 from ...models.call import Caller
 from ...models.meter import Meter
 from ...models.senders import ConnectionFailed, HttpResponse, HttpSender, ModelRequest
+from ...models.stream_usage import asking_for_usage, lacks_usage, without_usage_event
 from ...sandbox.tunnel import Connection, Tunnel
 from .exchange import Exchange
 from .policy import Denied, admit
@@ -76,8 +77,6 @@ class Gateway:
         if exchange.command != "POST" or not isinstance(body, dict):
             raise Denied(f"{exchange.command} {address.path} is not allowed")
         wire_format, paid = admit(path, body, upstream.sender.endpoint)
-        if body.get("stream") and wire_format.path == "chat/completions":
-            body["stream_options"] = {"include_usage": True}  # Without this, the stream reports no usage.
         target = f"{path}?beta=true" if address.query == "beta=true" else path
         headers = {name.lower(): value for name, value in exchange.headers.items()}
         request = ModelRequest(wire_format, target, body, headers, wire_format.read_request(body))
@@ -89,8 +88,17 @@ class Gateway:
                 raise ConnectionAbortedError("The program ended while its request waited.")
             return upstream.sender.send(request)
 
+        adds_usage = request.path.startswith("chat/") and lacks_usage(request.body)
+        if adds_usage:
+            request = replace(request, body=asking_for_usage(request.body))
+
+        def as_asked(lines: bytes) -> bytes:
+            return without_usage_event(lines) if adds_usage else lines
+
         endpoint = upstream.sender.endpoint
-        result, response = self._caller.call(endpoint, request, send, retries=upstream.retries, relay=exchange.stream)
+        result, response = self._caller.call(
+            endpoint, request, send, retries=upstream.retries, relay=lambda lines: exchange.stream(as_asked(lines))
+        )
         reply, fault = result.reply, result.fault
         if fault is None:
             self.last_reply, self._breaks = reply.text, 0
@@ -108,7 +116,7 @@ class Gateway:
         elif not response.is_stream:
             exchange.reply(200, bytes(response.held))
         elif response.finished or not response.connection_error:
-            exchange.end_stream(bytes(response.held))
+            exchange.end_stream(as_asked(bytes(response.held)))
 
 
 def _forward_free(upstream: Upstream, request: ModelRequest, exchange: Exchange) -> None:

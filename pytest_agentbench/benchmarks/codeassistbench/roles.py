@@ -11,7 +11,7 @@ from ...core.transcript import Message
 from ...core.usage import Usage
 from ...host.text import shorten
 from ...models.blame import OVERFLOW, ProviderFault
-from ...models.json_reply import Objection, UnusableReply, ask_for_json
+from ...models.json_reply import CHANCES, Objection, UnusableReply, ask_for_json
 from ...models.meter import Meter
 from ...models.model import Model, NamedModel
 from ...models.wire_formats.base import Json, Reply, Tool
@@ -62,6 +62,7 @@ class Speaker:
                 objection=objection,
             )
         except UnusableReply as unusable:
+            self._meter.journal.withdraw(CHANCES)
             raise InfrastructureError(
                 f"The {self.role.name}'s reply could not be used, twice: {unusable}. "
                 f"{_REMEDIES[self.role.name]}\n\n{shorten(unusable.text, 4000)}"

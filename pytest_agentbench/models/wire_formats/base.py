@@ -32,6 +32,8 @@ class Reply:
     surcharged: dict[str, int] = field(default_factory=dict)
     #: What else changes the rates, such as the tier that served it.
     terms: dict[str, str] = field(default_factory=dict)
+    #: The model that the response names, if any.
+    model: str = ""
 
     @property
     def text(self) -> str:
@@ -43,11 +45,7 @@ class Reply:
 
 
 class WireFormat(Protocol):
-    #: The path of a call, below the API's root.
-    path: str
-
-    def request(self, messages: Sequence[Message], tools: Sequence[Tool], schema: Json | None) -> Json:
-        """Build a request's body, without the model. With a schema, it asks for JSON that fits the schema."""
+    """Reads requests and responses."""
 
     def recognises(self, response: Json) -> bool: ...
 
@@ -55,14 +53,24 @@ class WireFormat(Protocol):
 
     def read_request(self, body: Json) -> list[Message]: ...
 
-    def read_item(self, item: Json) -> list[Message]:
-        """Read one entry of a request's conversation."""
-
     def completes(self, event: Json) -> bool:
         """Say whether this event of a stream ends the model's reply."""
 
     def assemble(self, events: Sequence[Json]) -> Json:
         """Build the response that a stream's events add up to."""
+
+
+class Api(WireFormat, Protocol):
+    """A wire format in which we also write requests of our own."""
+
+    #: The path of a call, below the API's root.
+    path: str
+
+    def request(self, messages: Sequence[Message], tools: Sequence[Tool], schema: Json | None) -> Json:
+        """Build a request's body, without the model. With a schema, it asks for JSON that fits the schema."""
+
+    def read_item(self, item: Json) -> list[Message]:
+        """Read one entry of a request's conversation."""
 
 
 OUTPUT_LIMIT = "it reached the limit on output tokens"

@@ -63,7 +63,7 @@ class Chat:
         # Gemini adds a detail after a colon.
         cut_off = _CUT_OFF.get(str(choice.get("finish_reason")).partition(":")[0])
         usage = _usage(part(response, "usage"))
-        return Reply(message, usage, cut_off, native, terms=terms_of(response))
+        return Reply(message, usage, cut_off, native, terms=terms_of(response), model=text_of(response.get("model")))
 
     def read_request(self, body: Json) -> list[Message]:
         return [message for item in objects(body.get("messages")) for message in self.read_item(item)]
@@ -89,10 +89,10 @@ class Chat:
         message: Json = dict.fromkeys(_TEXTS, "")
         calls: dict[int, Json] = {}
         terms: dict[str, str] = {}
-        usage = finish = error = None
+        usage = model = finish = error = None
         for event in events:
             terms |= terms_of(event)
-            usage = event.get("usage") or usage
+            usage, model = event.get("usage") or usage, event.get("model") or model
             for choice in (each for each in objects(event.get("choices")) if not each.get("index")):
                 finish, delta = choice.get("finish_reason") or finish, part(choice, "delta")
                 error = choice.get("error") or error
@@ -103,7 +103,7 @@ class Chat:
                     for key in ("name", "arguments"):
                         call["function"][key] += text_of(part(piece, "function").get(key))
         choice = {"message": {**message, "tool_calls": list(calls.values())}, "finish_reason": finish, "error": error}
-        return {"choices": [choice], "usage": usage, **terms}
+        return {"choices": [choice], "usage": usage, "model": model, **terms}
 
 
 def _usage(usage: Json) -> Usage | None:

@@ -68,7 +68,8 @@ class Messages:
         long_lived = number(usage, "cache_creation", "ephemeral_1h_input_tokens")
         surcharged = {"cache_write_1h_tokens": long_lived} if long_lived else {}
         cut_off = _CUT_OFF.get(str(response.get("stop_reason")))
-        return Reply(message, _usage(usage), cut_off, list(map(without_nulls, blocks)), surcharged, terms_of(response))
+        native, model = list(map(without_nulls, blocks)), text_of(response.get("model"))
+        return Reply(message, _usage(usage), cut_off, native, surcharged, terms_of(response), model)
 
     def read_request(self, body: Json) -> list[Message]:
         opening = [plain("system", body["system"])] if body.get("system") else []
@@ -100,7 +101,9 @@ class Messages:
             # Counts are running totals, and the last event may leave some out.
             counts = part(part(event, "message"), "usage") or part(event, "usage")
             response["usage"].update({key: value for key, value in counts.items() if value is not None})
-            if kind == "message_delta":
+            if kind == "message_start":
+                response["model"] = part(event, "message").get("model")
+            elif kind == "message_delta":
                 response["stop_reason"] = delta.get("stop_reason")
             elif kind == "content_block_start":
                 blocks[number(event, "index")] = dict(part(event, "content_block"))

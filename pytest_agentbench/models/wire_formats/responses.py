@@ -47,7 +47,8 @@ class Responses:
             cut_off = OUTPUT_LIMIT if reason == "max_output_tokens" else f"the provider gave the reason {reason}"
         message = next(iter(self._read(output)), assistant("", []))
         native = [with_valid_arguments(without_nulls(item)) for item in output]
-        return Reply(message, _usage(part(response, "usage")), cut_off, native, terms=terms_of(response))
+        usage, model = _usage(part(response, "usage")), text_of(response.get("model"))
+        return Reply(message, usage, cut_off, native, terms=terms_of(response), model=model)
 
     def read_request(self, body: Json) -> list[Message]:
         sent = body.get("input")

@@ -22,10 +22,12 @@ ON_SAMPLES = "oracle --agentbench=samples"
 COMPARISON = "agentbench compare base.json"
 #: What the examples leave to the reader.
 PRELUDE = """
-import openai, pytest
+import pytest
 from pytest_agentbench import *
-client = openai.OpenAI()
 ask_your_model = lambda prompt: "def task_func(): pass"
+class MyAgent:
+    def __init__(self, working_directory): self.file = working_directory / "solution.py"
+    def run(self, prompt): self.file.write_text(ask_your_model(prompt))
 """
 
 
@@ -71,11 +73,10 @@ def block_with(words):
 def test_a_python_example_gets_a_grade(project, monkeypatch, page, block):
     family = page.stem if page.stem in ("distdebug", "codeassistbench", "tasks") else "bigcodebench"
     options = [f"--agentbench={family}-samples", "--agentbench-judge=openai/judge"]
-    prelude = PRELUDE if "client." in block else PRELUDE.replace("openai, ", "").replace("client = ", "# ")
     if "def my_agent" in block:
-        project.write("my_agent.py", prelude + block)
+        project.write("my_agent.py", PRELUDE + block)
     elif "def test_" in block:
-        project.write("test_example.py", prelude + block)
+        project.write("test_example.py", PRELUDE + block)
     else:
         project.write("conftest.py", block)
         options = commands(page.read_text())[0][1:]

@@ -40,7 +40,7 @@ class BuiltInAgent(Agent):
 
     def answer(self, request: Request) -> Answer:
         self._model.prepare()
-        with deadline(request.timeout):
+        with deadline(request.timeout, request.handle):
             messages: list[Message] = list(request.problem.messages)
             text = (
                 self._ask(request, messages).text if request.problem.kind == "code" else self._work(request, messages)

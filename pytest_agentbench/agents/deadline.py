@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import AsyncGeneratorType, CoroutineType, FrameType
 
+from ..sandbox.workspace import WorkspaceHandle
+
 # Not SIGALRM, which belongs to pytest-timeout and to the agent.
 _SIGNAL = signal.SIGUSR2
 _REPEAT_SECONDS = 0.5
@@ -26,11 +28,11 @@ class DeadlinePassed(BaseException):
 
 
 @contextmanager
-def deadline(seconds: float) -> Iterator[Callable[[BaseException], None]]:
+def deadline(seconds: float, workspace: WorkspaceHandle | None) -> Iterator[Callable[[BaseException], None]]:
     """Raise ``DeadlinePassed`` in the block when time is up, or on leaving a block that outlasted it.
 
     The block is given a function that ends it early, with another exception. Only the main thread can be interrupted;
-    in another, the block runs to its end.
+    in another, the block runs to its end. A command in the workspace is killed, and the files there are kept.
     """
     started, main = time.monotonic(), threading.main_thread()
     interruptible = threading.current_thread() is main
@@ -42,18 +44,24 @@ def deadline(seconds: float) -> Iterator[Callable[[BaseException], None]]:
     over = False
     early_ending: list[BaseException] = []
 
+    def ending() -> BaseException:
+        return early_ending[0] if early_ending else DeadlinePassed(stuck_in)
+
     def interrupt(number: int, frame: FrameType | None) -> None:
-        if not over:
-            raise early_ending[0] if early_ending else DeadlinePassed(stuck_in)
+        if not over and not (workspace and workspace.acting_thread == main.ident):
+            raise ending()
 
     def signal_until_over(delay: float) -> None:
         assert main.ident
         time.sleep(delay)
-        while interruptible:
+        while True:
             with signalling:
                 if over:
                     return
-                signal.pthread_kill(main.ident, _SIGNAL)
+                if workspace:
+                    workspace.dismiss_agent(ending())
+                if interruptible:
+                    signal.pthread_kill(main.ident, _SIGNAL)
             time.sleep(_REPEAT_SECONDS)
 
     def interrupt_soon(error: BaseException) -> None:
@@ -82,8 +90,8 @@ def deadline(seconds: float) -> Iterator[Callable[[BaseException], None]]:
             yield interrupt_soon
     finally:
         over = True
-        if interruptible:
-            with signalling:  # The signal would kill the process once its handler is gone.
+        with signalling:  # The signal would kill the process once its handler is gone.
+            if interruptible:
                 signal.signal(_SIGNAL, previous)
     if time.monotonic() - started > seconds:
         raise DeadlinePassed(stuck_in)

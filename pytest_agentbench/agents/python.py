@@ -63,7 +63,7 @@ class _FunctionRun:
         request = self._request
         if request.handle:
             request.handle.recorder = self._record
-        with deadline(request.timeout) as interrupt_soon, WATCH.agent_running(__name__):
+        with deadline(request.timeout, request.handle) as interrupt_soon, WATCH.agent_running(__name__):
             self._calls.on_refusal = interrupt_soon  # A bare `except` or a retry loop may catch the refusal.
             returned = function()
             if not inspect.isawaitable(returned):

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -62,6 +62,8 @@ class RunningSandbox:
         """
         self.closed = False
         self._lock = threading.Lock()
+        self._sending = threading.Lock()
+        self._runs_a_command = False
         self._stderr = b""
         sources = {name: _source(Path(wire.__file__).with_name(f"{name}.py")) for name in _GUEST_MODULES}
         if program:
@@ -91,6 +93,12 @@ class RunningSandbox:
     ) -> JobResult:
         request = {"action": "run", "command": command, "cwd": cwd, "env": dict(env), "timeout": timeout}
         return _job_result(*self._exchange(stdin, request, tunnel))
+
+    def stop_command(self) -> None:
+        """Kill the command that another thread is waiting for, if there is one. The files stay as they are."""
+        with self._sending, suppress(OSError, ValueError):  # The command's own reply will show a dead sandbox.
+            if self._runs_a_command:
+                wire.send(self._requests.fileno(), {"action": "stop"}, [b""])
 
     def call(self, payload: bytes, *, timeout: float) -> JobResult:
         """Run the program once, and then undo its changes. If they cannot be undone, close the sandbox."""
@@ -151,7 +159,13 @@ class RunningSandbox:
                 wire.write_all(self._requests.fileno(), data)
             else:
                 wire.send(self._requests.fileno(), request, [data])
-            return self._await_reply((request or {}).get("timeout", 0) * LONGEST_STRETCH + _PATIENCE_SECONDS, tunnel)
+                self._runs_a_command = request["action"] == "run" and tunnel is None
+            patience = (request or {}).get("timeout", 0) * LONGEST_STRETCH + _PATIENCE_SECONDS
+            try:
+                return self._await_reply(patience, tunnel)
+            finally:
+                with self._sending:
+                    self._runs_a_command = False
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

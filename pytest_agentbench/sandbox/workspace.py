@@ -50,6 +50,9 @@ class WorkspaceHandle:
         self._starting = threading.Lock()
         # Actions take turns, so that none is lost while the files move to the host.
         self._acting = threading.RLock()
+        #: The thread that is in the middle of an action. Interrupting it would close the sandbox, and lose its files.
+        self.acting_thread: int | None = None
+        self._dismissal: BaseException | None = None
 
     @property
     def project(self) -> Path | None:
@@ -67,6 +70,21 @@ class WorkspaceHandle:
         if not self._handed_over:
             self._set_up.append(action)
         return result
+
+    def use_for_agent(self, action: Callable[[RunningSandbox], T]) -> T:
+        with self._acting:
+            self.check_dismissal()
+            return self.use(action)
+
+    def dismiss_agent(self, error: BaseException | None) -> None:
+        """Stop the agent's command, and answer all that it asks from now on with this exception. None undoes that."""
+        self._dismissal = error
+        if error and (box := self._box):
+            box.stop_command()
+
+    def check_dismissal(self) -> None:
+        if self._dismissal:
+            raise self._dismissal
 
     def host_folder(self) -> Path:
         """Return the folder that holds the workspace on the host. If there is none yet, move the files to one."""
@@ -127,7 +145,7 @@ class WorkspaceHandle:
     def _running(self, on_host: bool = False) -> Iterator[RunningSandbox]:
         """Yield the sandbox, started and set up. Before and after, let it and the host write to each other's files."""
         try:
-            with self._acting:
+            with self._acting, self._as_acting_thread():
                 with self._starting:
                     if self._closed:
                         raise RuntimeError("This workspace's attempt has ended. Use the one passed to each call.")
@@ -143,6 +161,14 @@ class WorkspaceHandle:
         except InfrastructureError as error:
             self.fault = self.fault or error
             raise
+
+    @contextmanager
+    def _as_acting_thread(self) -> Iterator[None]:
+        self.acting_thread = threading.get_ident()
+        try:
+            yield
+        finally:
+            self.acting_thread = None
 
     def _start(self, spec: Spec) -> RunningSandbox:
         try:
@@ -197,7 +223,7 @@ class SandboxedWorkspace:
         timeout = min(timeout, self._handle.longest_command)
         folder, data = os.fsdecode(cwd), _encode(stdin)
         variables = {str(name): str(value) for name, value in (env or {}).items()}
-        outcome = self._handle.use(lambda box: box.run(command, timeout=timeout, cwd=folder, env=variables, stdin=data))
+        outcome = self._handle.use_for_agent(lambda box: box.run(command, timeout=timeout, cwd=folder, env=variables, stdin=data))
         output = outcome.output
         if outcome.exceeded not in (None, "time"):
             output += f"\n[stopped: the command {self._handle.prepare().limits.describe(outcome.exceeded, timeout)}]\n"
@@ -212,17 +238,18 @@ class SandboxedWorkspace:
             arguments["stdin"] = stdin
         recorded = {"returncode": exit_code, "output": output, "timed_out": result.timed_out}
         self._handle.transcript.add_step("bash", arguments, recorded)
+        self._handle.check_dismissal()
         return result
 
     def read(self, path: str | os.PathLike[str]) -> str:
         name = os.fsdecode(path)
-        text = self._handle.use(lambda box: box.read(name)).decode(errors="replace")
+        text = self._handle.use_for_agent(lambda box: box.read(name)).decode(errors="replace")
         self._handle.transcript.add_step("read", {"path": name}, {"output": text})
         return text
 
     def write(self, path: str | os.PathLike[str], text: str) -> None:
         name, data = os.fsdecode(path), _encode(text)
-        self._handle.use(lambda box: box.write(name, data))
+        self._handle.use_for_agent(lambda box: box.write(name, data))
         self._handle.transcript.add_step("write", {"path": name, "text": text}, {})
 
     def record(self, response: object = None, **details: Any) -> None:

@@ -1,5 +1,6 @@
 """What an agent tells ``workspace.record`` about a call, and which of the intercepted calls it means by that."""
 
+import json
 from dataclasses import dataclass, field, replace
 
 from ..core.transcript import Message
@@ -10,6 +11,8 @@ from ..models.prices import Pricing, Tariff
 from ..models.wire_formats import wire_format_of
 from ..models.wire_formats.base import Json, Reply, assistant
 from .interception.own_calls import SeenCall
+
+_DISTINCTIVE = 16
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,15 @@ def _says_the_same(seen: Message, stated: Message) -> bool:
     """Compare two replies. An agent may have taken a part out of the text, or put something around it."""
     if calls := [call["id"] for call in stated.get("tool_calls", [])]:
         return calls == [call["id"] for call in seen.get("tool_calls", [])]
-    shorter, longer = sorted([seen["content"].strip(), stated["content"].strip()], key=len)
-    return bool(shorter) and shorter in longer
+    text = stated["content"].strip()
+    if any(_is_most_of(json.dumps(text)[1:-1], call["function"]["arguments"]) for call in seen.get("tool_calls", [])):
+        return True
+    return _is_most_of(*sorted([seen["content"].strip(), text], key=len))
+
+
+def _is_most_of(part: str, whole: str) -> bool:
+    """Say whether a text is in another, and too long to be there by chance."""
+    return bool(part) and part in whole and len(part) >= min(_DISTINCTIVE, len(whole) / 2)
 
 
 def _same_model(name: str | None, call: Call) -> bool:

@@ -1,18 +1,10 @@
 """The run's budget and its pace. There is one for the run, and all workers share it."""
 
-import sys
 import threading
 import time
 from collections.abc import Iterable
 
 from ..core.usage import Call, Usage, dollars
-
-
-def affordable_at_once(left: float | None, dearest: float) -> int:
-    """Say how many calls may be in flight with ``left`` dollars to spend, if each costs twice the dearest so far."""
-    if left is None:
-        return sys.maxsize
-    return max(1, int(left / (2 * dearest))) if dearest else 1
 
 
 class Budget:
@@ -25,7 +17,6 @@ class Budget:
         self.halted: str | None = None
         #: How many processes share the budget.
         self.workers = 0
-        self._dearest = 0.0
         self._interval = 60 / per_minute if per_minute else 0.0
         self._next_turn = 0.0
         self._lock = threading.Lock()
@@ -35,14 +26,12 @@ class Budget:
         with self._lock:
             for call in calls:
                 self._add(call.usage, 1)
-                self._dearest = max(self._dearest, call.usage.cost or 0)
             if refund:
                 self._add(refund.usage, -1)
         return self.refusal() if self.halted or (self.cap is not None and self.spent > self.cap) else None
 
-    def calls_at_once(self) -> int:
-        share = None if self.cap is None else (self.cap - self.spent) / max(1, self.workers)
-        return affordable_at_once(share, self._dearest)
+    def allowance(self) -> float:
+        return ((self.cap or 0) - self.spent) / max(1, self.workers)
 
     def describe(self) -> str:
         """Say what has been spent, for a line of progress."""

@@ -6,16 +6,19 @@
 drives it for the requests that we send, with retries. ``agents/interception`` drives it for an agent's own client.
 """
 
+import json
+import math
 import random
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import count
 
 from ..core.errors import InfrastructureError
 from ..core.transcript import Message, Transcript
-from ..core.usage import AGENT, Call
+from ..core.usage import AGENT, Call, Usage
 from ..host.secrets import redact
 from .blame import Blame, ProviderFault, ProviderReply, classify
 from .endpoint import Endpoint
@@ -23,11 +26,13 @@ from .journal import JournalEntry, fingerprint
 from .meter import Meter, Ticket
 from .reply_reader import ReplyReader
 from .senders import ConnectionFailed, HttpResponse, ModelRequest, Send
-from .wire_formats.base import Reply, WireFormat, assistant
+from .wire_formats.base import Reply, WireFormat, assistant, number
 
 #: The provider gets this long to finish a reply that the agent did not wait for, so that its cost is known.
 LAST_CALL_SECONDS = 30
 _FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_WAIT = 0.5, 60.0, 300.0
+# These are the tokens that a reply is taken to need at most, if its request sets no limit.
+_LONG_REPLY = 16_000
 
 #: Names the model that gave a reply, and works out what that used and cost.
 Price = Callable[[Reply], Call]
@@ -58,21 +63,21 @@ def assess(answered: ProviderReply, wire_format: WireFormat | None, price: Price
 class ModelCall:
     """One request on its way along the path. The methods are called in their order here, and ``close`` always is."""
 
-    def __init__(self, caller: "Caller", request: ModelRequest, price: Price, ticket: Ticket) -> None:
+    def __init__(self, caller: "Caller", request: ModelRequest, price: Price) -> None:
         self._caller, self._meter, self._request, self._price = caller, caller.meter, request, price
-        self._fingerprint = fingerprint(caller.role, request.path, request.body)
-        self._ticket = ticket
-        self._admission = caller.meter.admission(ticket)
+        self._place = caller.meter.journal.place_for(fingerprint(caller.role, request.path, request.body))
+        self.ticket = Ticket(caller.role, cache(partial(_most_it_may_cost, request, price)))
+        self._admission = caller.meter.admission(self.ticket)
         self._replayed: JournalEntry | None = None
         self._answered = False
 
     def recall(self) -> HttpResponse | None:
         """Return the response that an earlier command bought for this request. If there is none, ``wait`` is next."""
-        if not (entry := self._meter.journal.take(self._fingerprint)):
+        if not (entry := self._meter.journal.take(self._place.request)):
             return None
         self._replayed = entry
         headers = {"content-type": "text/event-stream" if entry.is_stream else "application/json"}
-        return HttpResponse(200, headers, [entry.body.encode(errors="surrogateescape")])
+        return HttpResponse(200, headers, [entry.body.encode(errors="replace")])
 
     def wait(self) -> float | None:
         """Return the seconds to wait before asking again, or None once the request may be sent. Raises to refuse it."""
@@ -95,14 +100,14 @@ class ModelCall:
         return result
 
     def close(self) -> None:
-        self._meter.release(self._ticket, answered=self._answered)
+        self._meter.release(self.ticket, answered=self._answered)
 
     def _entry(self, response: ReplyReader, result: CallResult) -> JournalEntry | None:
         # A stream may bring a secret in several pieces, none of which could be recognised and hidden.
         if response.is_stream and redact(result.reply.message) != result.reply.message:
             return None
         assert result.billed
-        return self._meter.journal.new_entry(self._fingerprint, result.billed, response.body, response.is_stream)
+        return self._meter.journal.new_entry(self._place, result.billed, response.body, response.is_stream)
 
 
 @dataclass(frozen=True)
@@ -154,7 +159,7 @@ class Caller:
         def price(reply: Reply) -> Call:
             return Call(self.role, endpoint.name, endpoint.tariff.priced(reply))
 
-        with closing(ModelCall(self, request, price, Ticket(self.role))) as call:
+        with closing(ModelCall(self, request, price)) as call:
             stored = call.recall()
             while not stored and (seconds := call.wait()) is not None:
                 time.sleep(seconds)
@@ -162,6 +167,16 @@ class Caller:
             result = call.finish(response)
             self.meter.halt_if_unpriced()
         return result, response
+
+
+def _most_it_may_cost(request: ModelRequest, price: Price) -> float:
+    """Price a request as if nothing were cached, its text were dense, and its reply as long as it allows."""
+    body = request.body
+    limits = [number(body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens")]
+    output = max(*limits, number(body, "generationConfig", "maxOutputTokens")) or _LONG_REPLY
+    usage = Usage(1, len(json.dumps(body)) // 2, output_tokens=output * (number(body, "n") or 1), cost=None)
+    cost = price(Reply(assistant("", []), usage)).usage.cost
+    return math.inf if cost is None else cost
 
 
 def _read(request: ModelRequest, send: Send, relay: Callable[[bytes], None]) -> ReplyReader:

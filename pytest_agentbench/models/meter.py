@@ -1,21 +1,23 @@
 """One attempt's model calls: whether the next may start, and what the last one cost."""
 
-import sys
+import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn, Protocol, TypeVar
+from typing import NoReturn, Protocol, TypeVar
 
 from ..core.errors import InfrastructureError, OverLimit, Unrun
 from ..core.usage import AGENT, Call, Usage, dollars, total
-from .budget import affordable_at_once
 from .journal import Journal, JournalEntry
 from .prices import HOW_TO_PRICE
 
 T = TypeVar("T")
 
+HEARTBEAT_SECONDS = 0.5
 _POLL_SECONDS = 0.01
+# After a loop was blocked, its heartbeat takes a moment to catch up. So one look at it is not enough.
+_LOOKS_AT_A_STALL = 10
 # An agent gets this long to state the cost of a call that we could not price, before its next one is refused.
 _PRICING_SECONDS = 1
 
@@ -29,8 +31,8 @@ class Spending(Protocol):
     def refusal(self) -> str | None:
         """Say why no further call may start, if that is so."""
 
-    def calls_at_once(self) -> int:
-        """Say how many calls one worker may have in flight without endangering the budget."""
+    def allowance(self) -> float:
+        """Return one worker's share of the dollars that are left. Only a run with a budget is asked."""
 
     def retried(self) -> None:
         """Count a request that is sent again."""
@@ -52,26 +54,20 @@ class Charge:
 Book = Callable[[Charge], str | None]
 
 
-class Sender(NamedTuple):
-    process: int
-    thread: int
-    #: Whether it is a task of an event loop, which lets other tasks run while it waits.
-    is_async: bool
-
-
 @dataclass(eq=False)
 class Ticket:
     """Stands for one request, from when it asks to be sent until it has ended."""
 
     role: str = AGENT
-    sender: Sender | None = None
+    #: Works out the most that the request is likely to cost. That is infinite if its price is unknown.
+    most: Callable[[], float] = lambda: math.inf
     since: float = field(default_factory=time.monotonic)
+    #: For a request that an event loop sends, when that loop was last seen to run.
+    heartbeat: float | None = None
 
-    def is_held_up_by(self, other: "Ticket") -> bool:
-        """Say whether this request may wait for another. It must not if it blocks the loop that the other needs."""
-        if self.sender is None or self.sender.is_async:
-            return True
-        return other.sender != self.sender._replace(is_async=True)
+    @property
+    def is_stalled(self) -> bool:
+        return self.heartbeat is not None and time.monotonic() - self.heartbeat > 2 * HEARTBEAT_SECONDS
 
 
 class Meter:
@@ -98,11 +94,11 @@ class Meter:
         self._run_capped, self._attempt_cap, self._paced = run_capped, attempt_cap, paced
         self._calls: list[Call] = []
         self._unpriced: list[Call] = []
-        self._spent = self._spent_in_try = self._dearest = 0.0
+        self._spent = self._spent_in_try = 0.0
         self._lost = self._lost_until = 0.0
         self._waiting: set[Ticket] = set()
         self._in_flight: set[Ticket] = set()
-        self._at_once: int | None = None
+        self._allowance: float | None = None
         self._lock = threading.Lock()
 
     @property
@@ -143,7 +139,10 @@ class Meter:
         The caller does the waiting, so that threads and event loops can share this.
         """
         self._waiting.add(ticket)
-        while not self._board(ticket):
+        stalls = 0
+        # A request must not wait for a loop that it may itself be blocking.
+        while not self._board(ticket, past_stalled=stalls >= _LOOKS_AT_A_STALL):
+            stalls = stalls + 1 if any(each.is_stalled for each in self._in_flight.copy()) else 0
             yield _POLL_SECONDS
         for _ in range(int(_PRICING_SECONDS / _POLL_SECONDS)):
             if self._unpriced and not self.stopped:
@@ -164,7 +163,7 @@ class Meter:
         with self._lock:
             self._waiting.discard(ticket)
             self._in_flight.discard(ticket)
-            self._at_once = None
+            self._allowance = None
 
     def charge(self, call: Call, entry: JournalEntry | None = None) -> str | None:
         """Record a call. If that overdraws the run's budget, say so."""
@@ -183,7 +182,6 @@ class Meter:
             with self._lock:
                 self.models.add(call.model)
                 self._spent_in_try = round(self._spent_in_try + (call.usage.cost or 0), 10)
-                self._dearest = max(self._dearest, call.usage.cost or 0)
 
     def correct(self, old: Call, new: Call) -> None:
         """Replace one of the agent's calls with what the agent says that it used and cost."""
@@ -194,7 +192,6 @@ class Meter:
                 return
             self._calls[self._calls.index(old)] = new
             self._spent = round(self._spent + change, 10)
-            self._dearest = max(self._dearest, new.usage.cost or 0)
         self._ask(self._book, Charge(new, replaces=old))
         with self._lock:
             if old in self._unpriced and new.usage.cost is not None:
@@ -247,26 +244,20 @@ class Meter:
         self.stopped = self.stopped or error
         raise error
 
-    def _board(self, ticket: Ticket) -> bool:
-        """Count the request as in flight, unless it must wait for others. Near a cap, only one may overshoot it."""
+    def _board(self, ticket: Ticket, *, past_stalled: bool) -> bool:
+        """Count the request as in flight, unless those ahead of it may reach a cap. Only one may overshoot that."""
         with self._lock:
-            if ahead := sum(map(ticket.is_held_up_by, self._in_flight)):
-                self._at_once = self._at_once or self._calls_at_once()
-                if ahead >= self._at_once:
-                    return False
+            ahead = [each for each in self._in_flight if not (past_stalled and each.is_stalled)]
+            if ahead and (left := self._dollars_left()) < math.inf and sum(each.most() for each in ahead) >= left:
+                return False
             self._in_flight.add(ticket)
             self._waiting.discard(ticket)
             return True
 
-    def _calls_at_once(self) -> int:
-        limits = []
-        if self._run_capped:
-            limits.append(self._ask(self._spending.calls_at_once))
-        if self._attempt_cap is not None:
-            limits.append(affordable_at_once(self._attempt_cap - self._spent, self._dearest))
-        if self._cost_limit and self._dearest:  # A benchmark sets this one unasked, so first calls are not held back.
-            limits.append(affordable_at_once(self._cost_limit - self._spent_in_try, self._dearest))
-        return min(limits, default=sys.maxsize)
+    def _dollars_left(self) -> float:
+        if self._allowance is None:
+            self._allowance = self._ask(self._spending.allowance) if self._run_capped else math.inf
+        return min(self._allowance, math.inf if self._attempt_cap is None else self._attempt_cap - self._spent)
 
     def _is_capped(self, role: str) -> bool:
         return self._run_capped or self._attempt_cap is not None or bool(self._cost_limit and role == AGENT)

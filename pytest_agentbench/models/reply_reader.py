@@ -7,6 +7,8 @@ from contextlib import suppress
 from .blame import ProviderReply
 from .wire_formats.base import Json, WireFormat
 
+_FAILURES = ("error", "response.failed")
+
 
 class ReplyReader:
     """Reads one response. It is fed and does no I/O of its own, so any HTTP client can drive it."""
@@ -25,6 +27,7 @@ class ReplyReader:
         self._wire_format = wire_format
         self._asks_for_stream = asks_for_stream
         self._partial_line = b""
+        self._has_failed = False
         self._status: int | None = None
         self._headers: Mapping[str, str] = {}
         self._events: list[Json] = []
@@ -48,7 +51,7 @@ class ReplyReader:
         passed = bytearray()
         for line in (lines + newline).splitlines(keepends=True):
             self._note_event(line)
-            if self.finished:
+            if self.finished or self._has_failed:
                 self.held += line
             else:
                 passed += line
@@ -77,6 +80,9 @@ class ReplyReader:
         if event := event_in(line):
             self._events.append(event)
             self.finished = self.finished or self._wire_format.completes(event)
+            self._has_failed = self._has_failed or bool(event.get("error") or event.get("type") in _FAILURES)
+        elif line.startswith(b"data: [DONE]") and self._events and self._events[-1].get("usage"):
+            self.finished = True  # Some servers give no reason for the end of a whole reply.
 
     def _assembled(self) -> Json:
         """Build the response that the events add up to. If the stream failed, the response holds the error."""

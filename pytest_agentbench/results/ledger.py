@@ -46,7 +46,7 @@ def read_replies(folder: Path) -> list[JournalEntry]:
 def delete_reply(folder: Path, request: str) -> None:
     """Delete the last reply to a request."""
     entries = read_replies(folder)
-    if places := [place for place, entry in enumerate(entries) if entry.request == request]:
+    if places := [place for place, entry in enumerate(entries) if entry.place.request == request]:
         del entries[places[-1]]
         write_text(folder / _JOURNAL, "".join(f"{to_json(entry)}\n" for entry in entries))
 

@@ -159,8 +159,8 @@ class Coordinator(Coordination):
     def refusal(self) -> str | None:
         return self.mistake or self.budget.refusal()
 
-    def calls_at_once(self) -> int:
-        return self.budget.calls_at_once()
+    def allowance(self) -> float:
+        return self.budget.allowance()
 
     def retried(self) -> None:
         self.budget.retried()

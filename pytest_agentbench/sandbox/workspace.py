@@ -223,7 +223,9 @@ class SandboxedWorkspace:
         timeout = min(timeout, self._handle.longest_command)
         folder, data = os.fsdecode(cwd), _encode(stdin)
         variables = {str(name): str(value) for name, value in (env or {}).items()}
-        outcome = self._handle.use_for_agent(lambda box: box.run(command, timeout=timeout, cwd=folder, env=variables, stdin=data))
+        outcome = self._handle.use_for_agent(
+            lambda box: box.run(command, timeout=timeout, cwd=folder, env=variables, stdin=data)
+        )
         output = outcome.output
         if outcome.exceeded not in (None, "time"):
             output += f"\n[stopped: the command {self._handle.prepare().limits.describe(outcome.exceeded, timeout)}]\n"

@@ -3,6 +3,7 @@
 import json
 import os
 
+import aiohttp
 import anthropic
 import httpx
 import openai
@@ -81,5 +82,16 @@ def requests_stream():
     return "".join(event["choices"][0]["delta"].get("content", "") for event in events)
 
 
+async def plain_aiohttp():
+    async with aiohttp.ClientSession(raise_for_status=True) as session, session.post(address(), json=CHAT) as response:
+        return (await response.json())["choices"][0]["message"]["content"]
+
+
+async def plain_aiohttp_stream():
+    async with aiohttp.ClientSession() as session, session.post(address(), json={**CHAT, "stream": True}) as response:
+        events = [json.loads(line[6:]) async for line in response.content if line.startswith(b"data: {")]
+    return "".join(event["choices"][0]["delta"].get("content", "") for event in events)
+
+
 ALL = [chat, chat_stream, responses, responses_stream, claude, claude_stream, chat_async, chat_async_stream]
-ALL += [claude_async_stream, plain_httpx, plain_requests, requests_stream]
+ALL += [claude_async_stream, plain_httpx, plain_requests, requests_stream, plain_aiohttp, plain_aiohttp_stream]

@@ -19,8 +19,8 @@ CALL = 0.00045
 class Attempt:
     """A Python agent's try in this process, with a meter and a transcript but no sandbox."""
 
-    def __init__(self, budget=None, after=None, **caps):
-        self.accounts, journal = Accounts(budget), Journal()
+    def __init__(self, budget=None, after=None, rpm=None, **caps):
+        self.accounts, journal = Accounts(budget, rpm), Journal()
         self.meter = self.accounts.meter(journal=journal, run_capped=budget is not None, **caps)
         self.transcript = Transcript(ASK)
         if after:

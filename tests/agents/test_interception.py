@@ -83,13 +83,24 @@ def test_a_fault_that_the_agent_recovers_from_or_causes_is_no_error(server):
 
 
 def test_an_agent_that_gives_up_on_a_silent_provider_is_not_to_blame(server):
-    server.script = Hang()
+    server.script = Say("Late.", delay=2.5)
 
     async def impatient():
         return await asyncio.wait_for(clients.chat_async(), 1.5)
 
     with pytest.raises(InfrastructureError, match="gave up on gpt-4o"):
         Attempt().run(swallowing(impatient))
+
+
+def test_an_async_clients_own_timeout_still_works(server):
+    async def impatient():
+        with pytest.raises(openai.APITimeoutError):
+            await openai.AsyncOpenAI(timeout=0.2, max_retries=0).chat.completions.create(**CHAT)
+        return "Sorry."
+
+    server.script = Hang()
+    with pytest.raises(InfrastructureError, match="ReadTimeout"):
+        Attempt().run(lambda record: impatient(), timeout=20)
 
 
 def test_a_timeout_in_the_middle_of_a_call_is_no_outage(server):
@@ -108,7 +119,12 @@ def test_other_traffic_and_calls_outside_a_try_are_untouched(serve, server):
             self.send_error(503)
 
     url, attempt = serve(Chatroom), Attempt(budget=0)
-    bodies = [("messages", b'{"text": "Hi"}'), ("responses", b"[1]"), ("chat/completions", b"\xff"), ("x", b"{}")]
+    bodies = [
+        ("messages", b'{"model": "m", "messages": []}'),
+        ("responses", b"[1]"),
+        ("chat/completions", b"\xff"),
+        ("x", b"{}"),
+    ]
     attempt.run(lambda record: [post(f"{url}/{path}", data=body) for path, body in bodies for post in [requests.post]])
     attempt.run(lambda record: [httpx.post(f"{url}/{path}", content=body) for path, body in bodies])
     assert received == [body for _, body in bodies] * 2
@@ -145,11 +161,66 @@ def test_parallel_calls_pass_a_cap_by_one_call_at_most(server, fan_out, cap):
 
 
 def test_far_from_a_cap_calls_run_side_by_side(server):
-    together = threading.Barrier(11, timeout=60)
-    server.script = ["The first shows the price.", lambda request: str(together.wait())]
-    attempt = Attempt(budget=1)
+    together = threading.Barrier(12, timeout=60)
+    server.script, attempt = lambda request: str(together.wait()), Attempt(budget=10)
     attempt.run(in_tasks)
     assert attempt.meter.usage.calls == 12
+
+
+def test_a_cheap_call_does_not_open_the_budget_to_dear_ones(server):
+    def agent(record):
+        httpx.post(clients.address(), json={**CHAT, "model": "gpt-4o-mini"})
+        in_threads(record)
+
+    server.script = ["Cheap.", Say("Dear.", output=10_000, delay=0.05)]
+    Attempt(budget=0.15).run(agent)
+    assert len(server.requests) == 1 + 2
+
+
+def test_a_loop_that_waits_for_a_thread_does_not_hold_up_that_threads_call(server):
+    async def agent(record):
+        first = asyncio.ensure_future(clients.chat_async())
+        while not server.requests:
+            await asyncio.sleep(0.01)
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(clients.chat).result() + await first
+
+    server.script = Say("Hm.", delay=0.3)
+    assert Attempt(budget=3 * CALL).run(agent) == "Hm.Hm."
+
+
+def test_the_loser_of_a_race_is_charged_and_is_no_outage(server):
+    async def race():
+        calls = [asyncio.ensure_future(clients.chat_async()) for _ in range(2)]
+        (winner,), (loser,) = await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
+        loser.cancel()
+        return winner.result()
+
+    server.script, attempt = [Say("Slow.", delay=1.5), "Quick."], Attempt(budget=10)
+    assert attempt.run(lambda record: asyncio.run(race())) == "Quick."
+    assert attempt.meter.usage.calls == 2
+
+
+def test_equal_parallel_requests_get_their_replies_in_the_same_order_again(server):
+    async def agent(record):
+        first = asyncio.ensure_future(clients.chat_async())
+        await asyncio.sleep(0)
+        while not (server.requests or first.done()):
+            await asyncio.sleep(0.01)
+        return await asyncio.gather(first, clients.chat_async())
+
+    server.script, first = [Say("Slow.", delay=0.5), "Quick."], Attempt()
+    assert first.run(agent) == Attempt(after=first).run(agent) == ["Slow.", "Quick."]
+
+
+def test_an_agent_that_gives_up_while_we_hold_its_request_is_not_to_blame(server):
+    async def impatient():
+        await clients.chat_async()
+        return await asyncio.wait_for(clients.chat_async(), 1.5)
+
+    with pytest.raises(InfrastructureError, match="--agentbench-rpm"):
+        Attempt(rpm=1).run(swallowing(impatient))
+    assert len(server.requests) == 1
 
 
 def test_calls_inside_an_open_stream_do_not_wait_for_it_for_ever(server):
@@ -167,19 +238,68 @@ def test_calls_inside_an_open_stream_do_not_wait_for_it_for_ever(server):
     assert Attempt(budget=3 * CALL).run(blocking) == "Hm."
 
 
-def test_a_stream_that_the_agent_leaves_is_counted(server):
-    def blocking(record):
-        with openai.OpenAI() as client:
-            for _ in client.chat.completions.create(**CHAT, stream=True):
-                break
+def leaves_blocking(record, url):
+    with openai.OpenAI(base_url=url) as client:
+        stream = client.chat.completions.create(**CHAT, stream=True)
+        return next(stream).choices[0].delta.content
 
-    async def awaiting(record):
-        await openai.AsyncOpenAI().chat.completions.create(**CHAT, stream=True)
 
-    attempt = Attempt()
-    attempt.run(blocking)
-    attempt.run(awaiting)
-    assert attempt.meter.usage.cost == pytest.approx(2 * CALL)
+async def leaves_async(record, url):
+    async with openai.AsyncOpenAI(base_url=url) as client:
+        stream = await client.chat.completions.create(**CHAT, stream=True)
+        return (await anext(stream)).choices[0].delta.content
+
+
+def leaves_its_own_loop(record, url):
+    return asyncio.run(leaves_async(record, url))
+
+
+@pytest.mark.parametrize("agent", [leaves_blocking, leaves_async, leaves_its_own_loop])
+def test_a_stream_that_the_agent_leaves_is_counted_and_ends_an_earlier_outage(serve, server, agent):
+    statuses = [200, 429]
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.0 %d OK\r\nRetry-After-Ms: 1\r\n\r\n" % statuses.pop())
+            self.wfile.write(event(choices=[{"delta": {"content": "First"}}]))
+            time.sleep(0.3)
+            # This server names no reason for the end.
+            self.wfile.write(event(choices=[], usage={"prompt_tokens": 7}) + b"data: [DONE]\n\n")
+
+    attempt, url = Attempt(), serve(Slow)
+    assert attempt.run(lambda record: agent(record, url)) == "First"
+    assert (attempt.meter.usage.input_tokens, attempt.messages[-1]["content"]) == (7, "First")
+
+
+def test_a_thread_that_outlasts_its_try_may_not_call(server):
+    over, endings = threading.Event(), []
+
+    def late():
+        over.wait(60)
+        with pytest.raises(Unrun, match="has ended") as raised:
+            clients.chat()
+        endings.append(raised)
+
+    thread = threading.Thread(target=late)
+    Attempt().run(lambda record: thread.start() or time.sleep(0.05))
+    over.set()
+    thread.join()
+    assert (len(endings), server.requests) == (1, [])
+
+
+def test_cookies_are_kept(serve):
+    class Sticky(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b'HTTP/1.0 200 OK\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\n\r\n{"choices": []}')
+
+    url, attempt = f"{serve(Sticky)}/chat/completions", Attempt()
+    with httpx.Client() as first, requests.Session() as second:
+        attempt.run(lambda record: [client.post(url, json=CHAT) for client in (first, second)])
+        assert (
+            (dict(first.cookies), attempt.meter.usage.calls) == (dict(second.cookies), 2) == ({"a": "1", "b": "2"}, 2)
+        )
 
 
 def test_a_retry_loop_that_catches_everything_is_ended_and_its_threads_stay_refused(server):
@@ -260,7 +380,8 @@ def test_a_server_that_compresses_and_cannot_be_asked_for_usage(serve):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_googles_own_format(serve, streamed):
+@pytest.mark.parametrize("awaited", [False, True])
+def test_googles_own_format(serve, streamed, awaited):
     from google import genai
 
     usage = {"promptTokenCount": 1000, "candidatesTokenCount": 10, "thoughtsTokenCount": 90}
@@ -276,15 +397,23 @@ def test_googles_own_format(serve, streamed):
             ending = event(candidates=[last], usageMetadata=usage)
             self.wfile.write(event(candidates=[{"content": {"parts": parts[:2]}}]) + ending if streamed else ending[6:])
 
-    def agent(record):
-        with genai.Client(api_key="x", http_options={"base_url": serve(Gemini)}) as client:
-            ask = {"model": "gemini-2.5-flash", "contents": TASK, "config": {"system_instruction": "Be brief."}}
+    settings = {"api_key": "x", "http_options": {"base_url": serve(Gemini)}}
+    ask = {"model": "gemini-2.5-flash", "contents": TASK, "config": {"system_instruction": "Be brief."}}
+
+    def blocking(record):
+        with genai.Client(**settings) as client:
             if streamed:
                 return "".join(each.text for each in client.models.generate_content_stream(**ask))
             return client.models.generate_content(**ask).text
 
+    async def on_aiohttp(record):
+        async with genai.Client(**settings).aio as client:
+            if streamed:
+                return "".join([each.text async for each in await client.models.generate_content_stream(**ask)])
+            return (await client.models.generate_content(**ask)).text
+
     attempt = Attempt()
-    assert attempt.run(agent) == "Hello."
+    assert attempt.run(on_aiohttp if awaited else blocking) == "Hello."
     assert attempt.meter.usage == Usage(1, 1000, 0, 0, 100, 90, pytest.approx((1000 * 0.3 + 100 * 2.5) / 1e6))
     assert [each["content"] for each in attempt.messages] == ["Be brief.", TASK, "Hello."]
 
@@ -296,3 +425,15 @@ def test_a_secret_is_not_in_the_journal(server):
     assert ("[secret]" in entry.body, KEY in entry.body) == (True, False)
     assert Attempt(after=first).run(lambda record: clients.chat()) == f"The key is {KEY}."
     assert len(server.requests) == 2
+
+
+def test_a_secret_that_the_server_escapes_is_not_in_the_journal(serve, monkeypatch):
+    class Escaping(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b'HTTP/1.0 200 OK\r\n\r\n{"choices": [{"message": {"content": "Zx9\\u0026kq77Lm2"}}]}')
+
+    monkeypatch.setenv("DB_PASSWORD", "Zx9&kq77Lm2")
+    url, attempt = f"{serve(Escaping)}/chat/completions", Attempt()
+    attempt.run(lambda record: httpx.post(url, json=CHAT))
+    assert "kq77" not in attempt.accounts.entries[0].body

@@ -150,6 +150,13 @@ def test_a_call_that_we_saw_is_not_counted_again(server, attempt, agent, calls, 
     assert [each["content"] for each in attempt.messages[:4]] == ["", TASK, "One.", "Two."]
 
 
+def test_a_text_is_recognised_in_a_tool_call_but_not_by_chance(server, attempt):
+    code = "def task_func():\n    return 42"
+    server.script = [Say(calls=[("final_result", {"code": code})]), "Yes, the bug is in the parser."]
+    attempt.run(lambda record: [clients.chat(), record(code, cost=0.25), clients.chat(), record("Yes", cost=0.5)])
+    assert (attempt.meter.usage.calls, attempt.meter.usage.cost) == (3, pytest.approx(0.75 + CALL))
+
+
 def test_a_long_conversation_is_converted_once(record):
     class Turn:
         conversions = 0

@@ -10,8 +10,8 @@ RIGHT = "```python\nimport statistics\ndef task_func(*x): return statistics.medi
 class Accounts(Budget):
     """A budget without a controller, which keeps the calls that are charged to it."""
 
-    def __init__(self, cap=None):
-        super().__init__(cap, None)
+    def __init__(self, cap=None, rpm=None):
+        super().__init__(cap, rpm)
         self.booked, self.entries = [], []
 
     def book(self, charge):

@@ -146,6 +146,10 @@ def test_the_built_in_agent_and_a_program_rebuild_their_workspace(project, serve
     assert json.loads(stored.read_text())["cost"] == 0.3
 
 
+def googles_output(text, made_up_id):
+    return {"contents": [{"parts": [{"functionResponse": {"id": made_up_id, "response": {"output": text}}}]}]}
+
+
 def tool_output(text, **more):
     return {"input": [{"type": "function_call_output", "call_id": "c", "output": text, **more}]}
 
@@ -159,6 +163,8 @@ def tool_output(text, **more):
         (tool_output("mean 0.04"), tool_output("mean 0.11"), False),
         ({"input": [{"role": "user", "content": "0.5 s"}]}, {"input": [{"role": "user", "content": "0.7 s"}]}, False),
         ({"input": [{"type": "item_reference", "id": "a"}]}, {"input": [{"type": "item_reference", "id": "b"}]}, False),
+        (googles_output("0.04s", "a"), googles_output("0.11s", "b"), True),
+        (googles_output("3 passed", "a"), googles_output("2 passed", "a"), False),
         ({"messages": [], "temperature": 0}, {"messages": [], "temperature": 1}, False),
     ],
 )

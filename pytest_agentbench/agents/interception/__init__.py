@@ -5,7 +5,7 @@ The hooks stay installed, but touch a request only while an agent runs, and only
 
 from functools import cache
 
-from . import forks, httpx_hook, requests_hook
+from . import aiohttp_hook, forks, httpx_hook, requests_hook
 from .routing import intercepting
 
 __all__ = ["install", "intercepting"]
@@ -19,4 +19,5 @@ def install() -> None:
     wrapt.register_post_import_hook(httpx_hook.install, "httpx")
     wrapt.register_post_import_hook(httpx_hook.install, "httpx2")
     wrapt.register_post_import_hook(requests_hook.install, "requests")
+    wrapt.register_post_import_hook(aiohttp_hook.install, "aiohttp")
     forks.serve_children()

@@ -6,7 +6,9 @@ So authentication, redirects, cookies and event hooks work as ever, also for a r
 from typing import Any
 
 from . import awaiting, blocking
-from .outgoing import intercept, may_intercept
+from .outgoing import Headers, intercept, may_intercept
+
+_FRAMING = (b"content-length", b"transfer-encoding")
 
 
 def install(httpx: Any) -> None:
@@ -41,36 +43,29 @@ def install(httpx: Any) -> None:
             self._client, self._inner = client, inner
 
         def handle_request(self, request: Any) -> Any:
-            url = str(request.url)
-            if request.method != "POST" or not (
-                outgoing := intercept(url, request.headers, request.read(), is_async=False)
-            ):
+            outgoing = request.method == "POST" and intercept(str(request.url), request.headers, request.read())
+            if not outgoing:
                 return self._inner.handle_request(request)
 
             def send(content: bytes | None) -> blocking.Upstream:
                 sent = self._inner.handle_request(with_content(request, content))
-                return blocking.Upstream(sent.status_code, sent.headers, sent.iter_bytes(), sent.close, self._hung_up)
+                return blocking.Upstream(sent.status_code, sent.headers.multi_items(), sent.iter_bytes(), sent.close)
 
-            delivery = blocking.exchange(outgoing, send)
+            delivery = blocking.exchange(outgoing, send, self._client)
             return httpx.Response(delivery.status, headers=_encoded(delivery.headers), stream=Stream(delivery))
 
         async def handle_async_request(self, request: Any) -> Any:
-            url = str(request.url)
-            if request.method != "POST" or not (
-                outgoing := intercept(url, request.headers, await request.aread(), is_async=True)
-            ):
+            outgoing = request.method == "POST" and intercept(str(request.url), request.headers, await request.aread())
+            if not outgoing:
                 return await self._inner.handle_async_request(request)
 
             async def send(content: bytes | None) -> awaiting.AsyncUpstream:
                 sent = await self._inner.handle_async_request(with_content(request, content))
-                chunks = sent.aiter_bytes()
-                return awaiting.AsyncUpstream(sent.status_code, sent.headers, chunks, sent.aclose, self._hung_up)
+                headers = sent.headers.multi_items()
+                return awaiting.AsyncUpstream(sent.status_code, headers, sent.aiter_bytes(), sent.aclose)
 
-            delivery = await awaiting.exchange(outgoing, send)
+            delivery = await awaiting.exchange(outgoing, send, self._client)
             return httpx.Response(delivery.status, headers=_encoded(delivery.headers), stream=AsyncStream(delivery))
-
-        def _hung_up(self) -> bool:
-            return bool(self._client.is_closed)
 
     def hook(client_class: Any) -> None:
         original = client_class._transport_for_url
@@ -83,11 +78,12 @@ def install(httpx: Any) -> None:
 
     hook(httpx.Client)
     hook(httpx.AsyncClient)
+    for name in ("close", "__exit__"):
+        setattr(httpx.Client, name, blocking.closing_later(getattr(httpx.Client, name)))
+    for name in ("aclose", "__aexit__"):
+        setattr(httpx.AsyncClient, name, awaiting.closing_later(getattr(httpx.AsyncClient, name)))
 
 
-_FRAMING = (b"content-length", b"transfer-encoding")
-
-
-def _encoded(headers: dict[str, str]) -> list[tuple[bytes, bytes]]:
+def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
     """Encode headers ourselves, since httpx would refuse a value that is not ASCII."""
-    return [(name.encode(), value.encode()) for name, value in headers.items()]
+    return [(name.encode(), value.encode()) for name, value in headers]

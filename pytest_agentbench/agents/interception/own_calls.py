@@ -9,7 +9,6 @@ from ...core.errors import InfrastructureError, OverLimit, Unrun
 from ...core.usage import AGENT, UNNAMED_MODEL, Call
 from ...models.blame import ProviderFault
 from ...models.call import Caller, ModelCall
-from ...models.meter import Sender, Ticket
 from ...models.prices import Pricing, Tariff
 from ...models.reply_reader import ReplyReader
 from ...models.senders import HttpResponse, ModelRequest
@@ -47,9 +46,9 @@ class OwnCalls:
         self._last_reply = 0.0
         self._gave_up: InfrastructureError | None = None
 
-    def open(self, request: ClientRequest, sender: Sender) -> "OwnCall":
+    def open(self, request: ClientRequest) -> "OwnCall":
         self.check_open()
-        return OwnCall(self, request, sender)
+        return OwnCall(self, request)
 
     def check_open(self) -> None:
         if self.is_over:
@@ -61,29 +60,28 @@ class OwnCalls:
             self.outage = self.outage or self._gave_up
 
     def note_ending(self, fault: ProviderFault | None, model: str) -> None:
-        self._last_reply, self._gave_up = time.monotonic(), None
-        if fault and fault.is_outside:
-            self.outage = InfrastructureError(str(fault.as_error(model)))
-        elif not self.is_over:
-            self.outage = None
+        if not self.is_over:
+            self._last_reply, self._gave_up = time.monotonic(), None
+            self.outage = InfrastructureError(str(fault.as_error(model))) if fault and fault.is_outside else None
 
-    def note_giving_up(self, sent: float, model: str) -> None:
+    def note_giving_up(self, waited: float, model: str) -> None:
         """Take a request that the agent cancelled for an outage, if no reply at all came while it waited."""
-        waited = time.monotonic() - sent
-        if not self.is_over and self._last_reply < sent and waited >= _PATIENCE_SECONDS:
-            self._gave_up = InfrastructureError(f"The agent gave up on {model}, which was silent for {waited:.0f} s.")
+        if waited >= _PATIENCE_SECONDS and self._last_reply < time.monotonic() - waited:
+            self._gave_up = InfrastructureError(
+                f"The agent gave up on {model} after {waited:.0f} s, in which the provider, --agentbench-rpm "
+                "or a budget that is nearly spent kept it waiting."
+            )
 
 
 class OwnCall:
     """One of these calls. It adds to ``ModelCall`` what the try must know, and a forked child can drive it."""
 
-    def __init__(self, calls: OwnCalls, request: ClientRequest, sender: Sender) -> None:
+    def __init__(self, calls: OwnCalls, request: ClientRequest) -> None:
         self._calls, self._request = calls, request
         self._model = request.model or UNNAMED_MODEL
         conversation = request.wire_format.read_request(request.body)
         sent = ModelRequest(request.wire_format, request.path, request.body, conversation=conversation)
-        self._call = ModelCall(calls.caller, sent, self._price, Ticket(AGENT, sender))
-        self._awaited_since: float | None = None
+        self._call = ModelCall(calls.caller, sent, self._price)
 
     def recall(self) -> HttpResponse | None:
         return self._call.recall()
@@ -91,24 +89,30 @@ class OwnCall:
     def wait(self) -> float | None:
         self._calls.check_open()
         try:
-            if (seconds := self._call.wait()) is None:
-                self._awaited_since = time.monotonic()
+            return self._call.wait()
         except (OverLimit, Unrun, InfrastructureError) as error:
             self._calls.on_refusal(error)
             raise
-        return seconds
 
-    def finish(self, response: ReplyReader) -> None:
-        self._awaited_since = None
+    def beat(self) -> None:
+        self._call.ticket.heartbeat = time.monotonic()
+
+    def begin_stream(self) -> None:
+        """Note that the provider is answering. The agent may take what it needs, and return before the end."""
+        self._calls.note_ending(None, self._model)
+
+    def give_up(self, waited: float) -> None:
+        self._calls.note_giving_up(waited, self._model)
+
+    def finish(self, response: ReplyReader, is_left: bool) -> None:
         result = self._call.finish(response)
-        self._calls.note_ending(result.fault, self._model)
+        if not is_left:
+            self._calls.note_ending(result.fault, self._model)
         if result.billed:
             self._calls.seen.append(SeenCall(result.reply, result.billed))
+        self.close()
 
     def close(self) -> None:
-        if self._awaited_since:
-            self._calls.note_giving_up(self._awaited_since, self._model)
-        self._awaited_since = None
         self._call.close()
 
     def _price(self, reply: Reply) -> Call:

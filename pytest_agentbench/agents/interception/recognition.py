@@ -13,7 +13,7 @@ from ...models.wire_formats.generate_content import GenerateContent
 _CALLS: list[tuple[str, list[str], WireFormat]] = [
     (r"(/deployments/(?P<model>[^/]+))?/chat/completions", ["messages"], WIRE_FORMATS["chat"]),
     (r"/responses(/compact)?", ["model prompt", "input prompt previous_response_id"], WIRE_FORMATS["responses"]),
-    (r"/messages", ["model", "messages"], WIRE_FORMATS["messages"]),
+    (r"/messages", ["model", "messages", "max_tokens"], WIRE_FORMATS["messages"]),
     # These two are Claude on Bedrock and on Vertex AI.
     (r"/model/(?P<model>.+)/invoke", ["anthropic_version", "messages"], WIRE_FORMATS["messages"]),
     (r"/models/(?P<model>[^/]+):(r|streamR)awPredict", ["anthropic_version", "messages"], WIRE_FORMATS["messages"]),

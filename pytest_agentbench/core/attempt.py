@@ -9,6 +9,20 @@ from .usage import Usage
 
 Status = Literal["passed", "failed", "error", "excluded", "unrun"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+#: What happened in an attempt that failed. docs/runs.md explains each. An earlier release's failure is ``unrecorded``.
+FailureCause = Literal[
+    "wrong_result",
+    "failed_import",
+    "invalid_answer",
+    "no_answer",
+    "refusal",
+    "timeout",
+    "limit",
+    "exception",
+    "leakage",
+    "unrecorded",
+]
+FAILURE_CAUSES: tuple[FailureCause, ...] = get_args(FailureCause)
 #: How the explanation of an attempt begins if its trajectory shows that the agent knew the task.
 FLAGGED = "flagged for leakage"
 
@@ -58,6 +72,8 @@ class Answer:
     details: dict[str, Any] = field(default_factory=dict, repr=False)
     #: In a stored answer, one entry for each ``[secret]`` in the fields above. None stands for that word itself.
     secrets: list[HiddenSecret | None] = field(default_factory=list, repr=False)
+    #: The kind of ``failure``. If a benchmark finds fault with an answer and names none, it is ``invalid_answer``.
+    cause: FailureCause | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -68,6 +84,8 @@ class Grade:
     details: dict[str, Any] = field(default_factory=dict)
     #: What to tell the user if the score is too low. It is stored as part of the attempt's explanation.
     explanation: str = ""
+    #: What went wrong, if the score is too low. It is stored as the attempt's cause.
+    cause: FailureCause = "wrong_result"
 
 
 @dataclass(frozen=True)
@@ -90,6 +108,8 @@ class Attempt:
     answered: bool = True
     #: The groups that its task counts in, such as its language.
     facets: dict[str, list[str]] = field(default_factory=dict)
+    #: Only a failed or an excluded attempt has a cause, and none that an earlier release stored.
+    cause: FailureCause | None = None
 
     @property
     def cost(self) -> float | None:

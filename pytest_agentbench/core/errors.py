@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from .attempt import FailureCause
+
 
 class InputError(Exception):
     """The user's mistake. The message names the cause and the remedy."""
@@ -18,6 +20,10 @@ class AttemptFailed(AssertionError):
 
 class OverLimit(BaseException):
     """The agent reached a limit, and has failed. It is no ``Exception``, so its retry loop lets it through."""
+
+    def __init__(self, message: str, cause: FailureCause = "limit") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class Unrun(BaseException):

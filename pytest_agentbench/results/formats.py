@@ -4,7 +4,7 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
-from ..core.attempt import Answer, Attempt, Grade, HiddenSecret, Slot, Status
+from ..core.attempt import Answer, Attempt, FailureCause, Grade, HiddenSecret, Slot, Status
 from ..core.usage import Usage
 from ..host.validation import validated
 
@@ -15,6 +15,7 @@ class _AnswerFile(TypedDict):
     failure: str | None
     details: dict[str, Any]
     secrets: NotRequired[list[HiddenSecret | None]]
+    cause: NotRequired[FailureCause | None]
 
 
 class _AttemptFile(TypedDict):
@@ -30,14 +31,18 @@ class _AttemptFile(TypedDict):
     retries: int
     answered: bool
     facets: NotRequired[dict[str, list[str]]]
+    cause: NotRequired[FailureCause | None]
 
 
 def answer_from_json(data: object) -> Answer:
-    return Answer(**validated(_AnswerFile, data))
+    fields = validated(_AnswerFile, data)
+    if fields["failure"]:
+        fields.setdefault("cause", "unrecorded")
+    return Answer(**fields)
 
 
 def answer_to_json(answer: Answer) -> dict[str, Any]:
-    return {key: value for key, value in vars(answer).items() if key != "secrets" or value}
+    return {key: value for key, value in vars(answer).items() if key not in ("secrets", "cause") or value}
 
 
 def attempt_from_json(data: object) -> Attempt:

@@ -4,14 +4,21 @@ A broken harness is never a wrong answer, nor a right one. And whether an attemp
 would have passed.
 """
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..core.attempt import Answer, Grade, Status
+from ..core.attempt import Answer, FailureCause, Grade, Status
 from ..core.errors import AttemptFailed, Unrun
 from .tracebacks import describe
 
 _NEVER_ASKED = "The test never called bench_agent.solve(bench_task, workspace), so it says nothing of the agent."
+#: A short reply without code, in which a model declines the task. Providers mark only their own filters' refusals.
+_DECLINES = re.compile(
+    r"(?=[^`]{0,600}\Z).{0,80}?\bI(?: can(?:no|.)t| won.t| will not|(?: am|.m) (?:unable|not able) to) "
+    r"(?:help|assist|comply|fulfil|provide|do that)",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Settlement(NamedTuple):
     explanation: str = ""
     #: Whether the failure may be the task's own, which a check of its reference solution would show.
     check_reference: bool = False
+    cause: FailureCause | None = None
 
 
 def settle(history: History) -> Settlement:
@@ -54,12 +62,24 @@ def settle(history: History) -> Settlement:
     if error is None:
         return Settlement("passed", history.grade.score if history.grade else 1.0)
     if not isinstance(error, AttemptFailed):  # The test's own assert overrules any grade.
-        return Settlement("failed", 0.0, describe(error))
+        return Settlement("failed", 0.0, describe(error), cause="wrong_result")
     if history.reference_fault:
-        cause = f"the reference solution fails here too: {history.reference_fault}"
-        return Settlement("excluded", explanation=f"{cause}\n\n{describe(error)}")
+        reason = f"the reference solution fails here too: {history.reference_fault}"
+        return Settlement("excluded", explanation=f"{reason}\n\n{describe(error)}", cause=_cause(history))
 
     explanation = describe(error)
     if history.reference_trouble:  # An error here would take failures out of the score, and never a pass.
         explanation += f"\n\nThe reference solution could not be checked: {history.reference_trouble}"
-    return Settlement("failed", history.grade.score if history.grade else 0.0, explanation, check_reference=True)
+    score = history.grade.score if history.grade else 0.0
+    return Settlement("failed", score, explanation, check_reference=True, cause=_cause(history))
+
+
+def _cause(history: History) -> FailureCause:
+    """Take the cause from the first step that went wrong: the agent's try, or else the grading."""
+    answer = history.answer or Answer()
+    cause = history.grade.cause if history.grade else "wrong_result"
+    if answer.failure:
+        cause = answer.cause or "invalid_answer"
+    if cause in ("wrong_result", "invalid_answer", "no_answer") and _DECLINES.match(answer.text):
+        return "refusal"
+    return cause

@@ -6,7 +6,7 @@ import signal
 from dataclasses import dataclass
 from typing import Any
 
-from ...core.attempt import Grade
+from ...core.attempt import FailureCause, Grade
 from ...core.errors import InfrastructureError
 from ...core.exhibits import Check, Checklist, Exhibit, Text
 from ...host.text import count, shorten
@@ -29,6 +29,8 @@ class UnitTestResult:
     #: The trace of each test that failed.
     cases: dict[str, str]
     output: str
+    #: What went wrong, unless it passed.
+    cause: FailureCause = "wrong_result"
 
     @property
     def passed(self) -> bool:
@@ -39,7 +41,7 @@ class UnitTestResult:
         # A report quotes the lines that the traces point at, and has no dataset.
         if self.cases:
             details["test"] = task.test
-        return Grade(float(self.passed), details, "" if self.passed else self.explain(task, solution))
+        return Grade(float(self.passed), details, "" if self.passed else self.explain(task, solution), self.cause)
 
     def explain(self, task: CodeTask, solution: str) -> str:
         sections = [self.reason]
@@ -83,19 +85,32 @@ def read_verdict(outcome: JobResult, token: str, limits: Limits, timeout: float)
     if not events or events[-1]["event"] != "end":
         what = limits.describe(outcome.exceeded, timeout) if outcome.exceeded else _describe_exit(outcome.status)
         reason = f"the solution {what} {f'in {started[-1]}' if started else 'before the first test'}"
-        return UnitTestResult(
-            "timeout" if outcome.exceeded == "time" else "fail", reason, {**cases, WHOLE: reason}, output
-        )
+        cases = {**cases, WHOLE: reason}
+        if outcome.exceeded == "time":
+            return UnitTestResult("timeout", reason, cases, output, "timeout")
+        return UnitTestResult("fail", reason, cases, output, "limit" if outcome.exceeded else "wrong_result")
     if WHOLE in cases:
-        return UnitTestResult("fail", f"the tests could not run: {_exception(cases[WHOLE])}", cases, output)
+        return UnitTestResult(
+            "fail", f"the tests could not run: {_exception(cases[WHOLE])}", cases, output, _cause(cases)
+        )
     if cases:
         case, trace = next(iter(cases.items()))
         failed = len({name.partition(" ")[0] for name in cases})  # Subtests count as their test.
         tally = f"{failed} of {count(len(started), 'test')} failed; " if started else ""
-        return UnitTestResult("fail", f"{tally}{case}: {_exception(trace)}", cases, output)
+        return UnitTestResult("fail", f"{tally}{case}: {_exception(trace)}", cases, output, _cause(cases))
     if not started:
         return UnitTestResult("fail", "no test ran", {WHOLE: "no test ran"}, output)
     return UnitTestResult("pass", "", {}, output)
+
+
+def _cause(cases: dict[str, str]) -> FailureCause:
+    """Tell code that could not run from code that ran and was wrong, by the exceptions in the traces."""
+    raised = {case: _exception(trace).partition(":")[0] for case, trace in cases.items()}
+    if raised.get(WHOLE) in ("SyntaxError", "IndentationError", "TabError"):
+        return "invalid_answer"
+    if {"ImportError", "ModuleNotFoundError"}.intersection(raised.values()):
+        return "failed_import"
+    return "limit" if "MemoryError" in raised.values() else "wrong_result"
 
 
 def _events(report: bytes, token: str) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ...core.attempt import Answer
@@ -64,7 +64,8 @@ def hold(task: ChatTask, turn: Callable[[Problem], Answer], user: Speaker, limit
             break
         if reply.failure or not reply.solution.strip():
             failure = reply.failure or "the agent answered nothing"
-            return dialogue.answer(reply.text, f"in round {number}, {failure}" if latest else failure)
+            answer = dialogue.answer(reply.text, f"in round {number}, {failure}" if latest else failure)
+            return replace(answer, cause=reply.cause if reply.failure else "no_answer")
         latest, dialogue.rounds = reply.solution, number
         dialogue.add(MAINTAINER, latest)
         last = number == limit

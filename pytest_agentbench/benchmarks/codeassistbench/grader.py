@@ -49,7 +49,10 @@ def grade_conversation(
         "status": dialogue.status,
         "held_as": list(held_as) if dialogue.rounds and held_as != this_run else None,
     }
-    return Grade(float(judgment["verdict"] == CORRECT), details, _explain(judgment, details["docker"], message))
+    explanation = _explain(judgment, details["docker"], message)
+    return Grade(
+        float(judgment["verdict"] == CORRECT), details, explanation, docker.cause if docker else "wrong_result"
+    )
 
 
 def _explain(judgment: Json, docker: Json | None, answer: str) -> str:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import NoReturn
 
+from ...core.attempt import FailureCause
 from ...core.errors import InfrastructureError
 from ...core.hashing import digest
 from ...host.text import shorten
@@ -21,6 +22,7 @@ MOST_STEPS = 7
 _START_SECONDS = 60
 _LOG_END = 3000
 _LOG_LIMIT = 6000
+_REFUSED, _NOT_BUILT, _TIMED_OUT = "a file was refused", "the image did not build", "the test commands timed out"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,13 @@ class Validation:
     test_commands: list[str]
     #: This says which step failed. It holds none of the output, so it may be shown to the agent.
     error: str | None
+
+    @property
+    def cause(self) -> FailureCause:
+        """Say what a failed attempt with these edits is put down to."""
+        if self.error and self.error.startswith(_TIMED_OUT):
+            return "timeout"
+        return "invalid_answer" if self.error and self.error.startswith((_REFUSED, _NOT_BUILT)) else "wrong_result"
 
     @property
     def outcome(self) -> str:
@@ -69,7 +78,7 @@ def _validate(issue: Issue, edits: Edits, runtime: Runtime) -> Validation:
         try:
             build = stack.enter_context(built_image(dockerfile, files, timeout=timeout))
         except ValueError as error:
-            return Validation(False, "", edits.commands, f"a file was refused. {error}")
+            return Validation(False, "", edits.commands, f"{_REFUSED}. {error}")
         if not build.ok:
             if edits != Edits():
                 _check_hosts(issue, edits, build.log)
@@ -83,7 +92,7 @@ def _validate(issue: Issue, edits: Edits, runtime: Runtime) -> Validation:
             if edits.commands and replace(edits, commands=[]) == Edits() and not untouched_fault(issue, runtime):
                 _blame_the_network("the task's own Dockerfile builds only at times", build.log)
         logs = [shorten(build.log, _LOG_LIMIT)]
-        failure = _run_commands(build, edits.commands, timeout, logs) if build.ok else "the image did not build"
+        failure = _run_commands(build, edits.commands, timeout, logs) if build.ok else _NOT_BUILT
     return Validation(failure is None, shorten("\n".join(logs), 3 * _LOG_LIMIT), edits.commands, failure)
 
 
@@ -124,7 +133,7 @@ def _run_commands(build: Build, commands: list[str], timeout: float, logs: list[
         result = build.run(command, timeout=left) if left > 0 else None
         logs.append(f"$ {command}\n{shorten(result.output, _LOG_LIMIT) if result else ''}")
         if result is None or result.timed_out:
-            return f"the test commands timed out after {timeout:g} s, at `{shorten(command, 200)}`"
+            return f"{_TIMED_OUT} after {timeout:g} s, at `{shorten(command, 200)}`"
         if result.exit_code:
             return f"the test command `{shorten(command, 200)}` exited with {result.exit_code}"
     return None

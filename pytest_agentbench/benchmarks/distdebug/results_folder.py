@@ -88,7 +88,7 @@ def _answer(slot: Path) -> StoredAnswer | None:
         if not (slot / STATS).is_file() or (ours.is_file() and read_record(ours).fields.get("score") is None):
             return None  # It was interrupted, or the fault was not the agent's.
         reason = read_stats(slot).get("failed_reason") or ""
-        answer = Answer(failure=f"the replayed attempt left no {diagnosis.FILE}\n\n{reason}".strip())
+        answer = Answer(failure=f"the replayed attempt left no {diagnosis.FILE}\n\n{reason}".strip(), cause="no_answer")
     return StoredAnswer(answer, partial(read_trajectory, slot))
 
 

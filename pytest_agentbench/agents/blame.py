@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..core.errors import InfrastructureError
-from ..models.blame import ProviderReply, classify
+from ..core.attempt import FailureCause
+from ..core.errors import InfrastructureError, OverLimit
+from ..models.blame import Blame, ProviderReply, classify
 from ..models.meter import Meter
 from .deadline import DeadlinePassed
 
@@ -17,6 +18,16 @@ _NO_CREDENTIALS = {"OpenAIError": ("api_key", "credentials"), "TypeError": ("Cou
 def outside_fault(error: BaseException) -> BaseException | None:
     """Find the failure of the harness or a provider behind this exception, if there is one."""
     return next(filter(_is_outside, _chain(error)), None)
+
+
+def cause_of(error: BaseException) -> FailureCause:
+    """Say what an attempt's failure is put down to, if the agent ended with this exception."""
+    if isinstance(error, DeadlinePassed):
+        return "timeout"
+    if isinstance(error, OverLimit):
+        return error.cause
+    faults = (classify(reply) for each in _chain(error) if (reply := _reply_behind(each)))
+    return next((fault.cause.failure for fault in faults if fault and fault.cause.blame is Blame.AGENT), "exception")
 
 
 def starved(error: DeadlinePassed, meter: Meter, timeout: float) -> bool:

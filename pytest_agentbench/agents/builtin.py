@@ -9,7 +9,7 @@ from ..core.hashing import digest
 from ..core.transcript import Message
 from ..core.workspace import CommandResult
 from ..host.text import count, shorten
-from ..models.wire_formats.base import Reply, Tool
+from ..models.wire_formats.base import Reply, Tool, cut_off_error
 from .base import Agent, Request
 from .deadline import deadline
 from .settings import AgentSettings
@@ -71,7 +71,7 @@ class BuiltInAgent(Agent):
     def _ask(self, request: Request, messages: list[Message], *tools: Tool) -> Reply:
         reply = self._model.complete(messages, request.meter, tools=tools, transcript=request.transcript)
         if reply.cut_off:
-            raise OverLimit(f"the model's reply was cut off: {reply.cut_off}")
+            raise cut_off_error(reply.cut_off)
         return reply
 
     def _run(self, request: Request, function: dict[str, Any]) -> CommandResult:

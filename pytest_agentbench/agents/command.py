@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ..core.attempt import Answer
+from ..core.attempt import Answer, FailureCause
 from ..core.errors import InfrastructureError, InputError, OverLimit
 from ..host.text import shorten
 from ..models.call import LAST_CALL_SECONDS
@@ -88,7 +88,8 @@ class CommandAgent(Agent):
             )
         exited = outcome.status and f"the agent's program exited with status {outcome.status}"
         reason = gateway.setback or exited or answer.failure or "the agent answered nothing"
-        return Answer(output, answer.solution, f"{reason}\n\n{evidence}".strip())
+        cause = _cause(gateway.setback, outcome.status, answer)
+        return Answer(output, answer.solution, f"{reason}\n\n{evidence}".strip(), cause=cause)
 
     def _run(self, box: RunningSandbox, gateway: Gateway, request: Request) -> tuple[JobResult, Invocation]:
         url = f"http://127.0.0.1:{box.listen()}"
@@ -113,3 +114,12 @@ class CommandAgent(Agent):
             tunnel=gateway.tunnel,
         )
         return outcome, invocation
+
+
+def _cause(setback: BaseException | None, status: int, answer: Answer) -> FailureCause | None:
+    """Say why a program left no usable answer."""
+    if isinstance(setback, OverLimit):
+        return setback.cause
+    if status:
+        return "exception"
+    return answer.cause if answer.failure else "no_answer"

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -148,7 +148,7 @@ def restore(data: T, marks: Sequence[HiddenSecret | None]) -> T:
 def conceal_answer(answer: Answer, public: Callable[[str], bool]) -> Answer:
     """Return the copy of an answer that may be stored."""
     (text, solution, details), marks = conceal((answer.text, answer.solution, answer.details), public)
-    return Answer(text, solution, redact(answer.failure), details, marks)
+    return replace(answer, text=text, solution=solution, failure=redact(answer.failure), details=details, secrets=marks)
 
 
 def restore_answer(answer: Answer) -> Answer:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
+from ..core.attempt import FailureCause
 from ..core.errors import InfrastructureError, OverLimit
 from ..host.secrets import redact
 from ..host.text import shorten
@@ -32,6 +33,8 @@ class Cause:
     #: What the user is told. ``{key}`` stands for the variable that holds the key.
     message: str
     retry: bool = False
+    #: What an attempt's failure is put down to, if the agent is to blame.
+    failure: FailureCause = "limit"
 
 
 OUTAGE = Cause(Blame.OUTAGE, "broke off", retry=True)
@@ -39,8 +42,8 @@ BAD_KEY = Cause(Blame.REFUSAL, "Check {key}.")
 NO_CREDIT = Cause(Blame.REFUSAL, "Check the account's credit.")
 NO_MODEL = Cause(Blame.REFUSAL, "Check the model's name and the base URL.")
 OVERFLOW = Cause(Blame.AGENT, "the conversation overflowed the model's context")
-FILTERED = Cause(Blame.AGENT, "the provider's filter refused the request")
-MALFORMED_CALL = Cause(Blame.AGENT, "the model could not write a valid tool call", retry=True)
+FILTERED = Cause(Blame.AGENT, "the provider's filter refused the request", failure="refusal")
+MALFORMED_CALL = Cause(Blame.AGENT, "the model could not write a valid tool call", retry=True, failure="invalid_answer")
 REJECTED = Cause(Blame.REJECTION, "rejected the request")
 
 _BAD_KEY = r"API[ _]key[ _](not[ _]valid|invalid|expired)|valid API key"
@@ -124,7 +127,7 @@ class ProviderFault(Exception):
         """Build the exception that ends an attempt whose agent got no further than this."""
         message = self.cause.message
         if self.cause.blame is Blame.AGENT:
-            return OverLimit(f"{message} ({self})")
+            return OverLimit(f"{message} ({self})", self.cause.failure)
         if self.cause.blame is Blame.REFUSAL:
             remedy = message.format(key=key_variable or "the credentials")
             return InfrastructureError(f"{model} was refused ({self}). {remedy}")

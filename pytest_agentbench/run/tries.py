@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..agents.base import Agent, Request
-from ..agents.blame import outside_fault, starved
+from ..agents.blame import cause_of, outside_fault, starved
 from ..agents.deadline import DeadlinePassed
 from ..benchmarks.abilities import Converses, DetectsLeaks, HasDrafts, HasOfficialFiles, ability
 from ..benchmarks.context import AttemptInProgress
@@ -35,27 +35,28 @@ def make_try(
     except session_exits:
         raise
     except BaseException as error:
-        answer, raised = Answer(failure=_failure(error, request)), error
+        answer, raised = Answer(failure=_failure(error, request), cause=cause_of(error)), error
     trajectory = agent.stored_trajectory(request.slot) or request.transcript.trajectory(answer.text)
     if fault := _not_the_agents_fault(raised, request):
         return Try(None, fault, trajectory, [])
 
-    failure = answer.failure
+    failure, cause = answer.failure, answer.cause
     if isinstance(request.meter.stopped, OverLimit):
-        failure = str(request.meter.stopped)
+        failure, cause = str(request.meter.stopped), request.meter.stopped.cause
     detector, official = ability(attempt.benchmark, DetectsLeaks), ability(attempt.benchmark, HasOfficialFiles)
     leaks = detector.leaks(request.task, trajectory) if detector else []
     if leaks:
         evidence = "\n".join(f"  {leak['scope']}: {leak['snippet']}" for leak in leaks[:_SHOWN_LEAKS])
         failure = f"{FLAGGED}: the trajectory names {leaks[0]['match']!r}, which the agent was not told\n\n{evidence}"
+        cause = "leakage"
     details = answer.details | (official.answer_details(request.task) if official else {})
-    return Try(Answer(answer.text, answer.solution, failure, details), raised, trajectory, leaks)
+    return Try(Answer(answer.text, answer.solution, failure, details, cause=cause), raised, trajectory, leaks)
 
 
 def _answer(agent: Agent, request: Request, attempt: AttemptInProgress) -> Answer:
     if agent.varies:
         if request.meter.exhausted and not request.meter.journal.has_replies:
-            return Answer(failure="the agent spent its budget for an attempt before the run was resumed")
+            return Answer(failure="the agent spent its budget for an attempt before the run was resumed", cause="limit")
         if drafts := ability(attempt.benchmark, HasDrafts):
             drafts.check_ready(request.task)
     if agent.varies and (benchmark := ability(attempt.benchmark, Converses)):
@@ -63,7 +64,7 @@ def _answer(agent: Agent, request: Request, attempt: AttemptInProgress) -> Answe
     else:
         answer = agent.answer(request)
     if not answer.failure and not answer.solution.strip():
-        return Answer(answer.text, "", "the agent answered nothing", answer.details)
+        return Answer(answer.text, "", "the agent answered nothing", answer.details, cause="no_answer")
     return answer
 
 

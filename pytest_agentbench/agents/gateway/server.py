@@ -12,6 +12,7 @@ from ...models.call import Caller
 from ...models.meter import Meter
 from ...models.senders import ConnectionFailed, HttpResponse, HttpSender, ModelRequest
 from ...models.stream_usage import asking_for_usage, lacks_usage, without_usage_event
+from ...models.wire_formats.base import cut_off_error
 from ...sandbox.tunnel import Connection, Tunnel
 from .exchange import Exchange
 from .policy import Denied, admit
@@ -102,7 +103,7 @@ class Gateway:
         reply, fault = result.reply, result.fault
         if fault is None:
             self.last_reply, self._breaks = reply.text, 0
-            self.setback = OverLimit(f"the model's reply was cut off: {reply.cut_off}") if reply.cut_off else None
+            self.setback = cut_off_error(reply.cut_off) if reply.cut_off else None
         else:
             self.setback = fault.as_error(endpoint.name)
             if response.relayed:  # The program does the retrying of a stream, so its tries are counted here.

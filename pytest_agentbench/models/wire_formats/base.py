@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from ...core.errors import OverLimit
 from ...core.transcript import Message
 from ...core.usage import Usage
 
@@ -74,6 +75,11 @@ class Api(WireFormat, Protocol):
 
 
 OUTPUT_LIMIT = "it reached the limit on output tokens"
+
+
+def cut_off_error(reason: str) -> OverLimit:
+    """Build the exception that ends an attempt whose last reply was cut off."""
+    return OverLimit(f"the model's reply was cut off: {reason}", "refusal" if "filter" in reason else "limit")
 
 
 def plain(role: object, content: object) -> Message:

@@ -36,9 +36,9 @@ class AgentInputs:
         files = {file for source in sources for file in python_files(source)}
         modules = {os.path.realpath(file) for file in files}
         WATCH.importing = False
-        for path, importers in WATCH.at_import.items():
-            if modules & set(map(os.path.realpath, importers)):
-                WATCH.read.add(path)
+        self._read = {
+            path for path, importers in WATCH.at_import.items() if modules & set(map(os.path.realpath, importers))
+        }
         self._text = "\n".join(_read(file) for file in files)
         self._variables = set(filter(_may_decide_answers, _VARIABLE.findall(self._text)))
         variables = [f"${name}" for name in self._variables if _NAMES_A_MODEL.search(name)]
@@ -54,12 +54,15 @@ class AgentInputs:
     def news(self) -> dict[str, str | None]:
         """Fingerprint the files that were first read since the last call. One that the agent writes gets None."""
         found: dict[str, str | None] = {}
-        for path in sorted(WATCH.read - self._seen):
+        # The next attempt in this process may be another agent's, which has not read these.
+        read, WATCH.read = WATCH.read, set()
+        self._read |= read
+        for path in sorted(self._read - self._seen):
             self._seen.add(path)
             if self._is_input(Path(path)):
                 self._reported.add(path)
                 names = [os.path.relpath(path, self._root)]
-                if os.path.dirname(path) + os.sep in WATCH.read and path not in WATCH.written:
+                if os.path.dirname(path) + os.sep in self._read and path not in WATCH.written:
                     names.append(os.path.join(os.path.dirname(names[0]), f"*{Path(path).suffix}"))
                 found |= {name: self._fingerprint(name) for name in names}
                 if os.path.getsize(path) <= _LARGEST_FILE:

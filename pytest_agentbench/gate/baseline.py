@@ -14,6 +14,7 @@ from ..results.summary_format import Baseline, Summary
 #: For each key of a ``Baseline`` that can be wrong, the words in which an error says what it must be.
 _EXPECTED = {
     "finished": "true or false",
+    "early_stopping": "an object with a seed, and the number of judged tasks by benchmark",
     "metric": "a string",
     "score": "a number from 0 to 1, or null",
     "interval": "two rising numbers from 0 to 1, or null",
@@ -23,6 +24,7 @@ _EXPECTED = {
     "scores": "a list of numbers from 0 to 1",
     "hash": "a string",
     "cost": "an amount of 0 or more, or null",
+    "causes": "an object of counts",
     "statuses": f"a list of {', '.join(STATUSES)}",
 }
 
@@ -54,6 +56,16 @@ def is_whole_summary(baseline: Baseline) -> bool:
     except InvalidRecord:
         return False
     return True
+
+
+def read_summary(folder: Path) -> Summary | None:
+    """Read a stored run's own summary. It has none while it is under way, or if it was killed."""
+    if not (folder / "summary.json").exists():
+        return None
+    summary = read_baseline(folder)
+    if not is_whole_summary(summary):
+        raise InputError(f"{summary_file(folder)} is not as the run wrote it. Delete it, or resume the run.")
+    return cast(Summary, summary)
 
 
 def summary_file(path: Path) -> Path:

@@ -15,6 +15,7 @@ from ..core.attempt import Attempt, Slot
 from ..core.benchmark import Benchmark
 from ..core.usage import Usage
 from ..results.agent_record import with_findings
+from ..results.causes import causes_of_tasks
 from ..results.store import natural_order
 from ..results.summary import Aggregator, score_and_interval, status_counts, usage_summary
 from ..results.summary_format import BenchmarkSummary, Summary, TaskSummary, UsageSummary
@@ -38,7 +39,7 @@ def combine(earlier: Summary, later: Summary, benchmark_named: Callable[[str], B
             benchmarks[name] = _combine_benchmark(aggregate, name, old[name], new[name], kept)
     if benchmarks == new:
         return later
-    return {
+    combined: Summary = {
         **later,
         "agent": with_findings(later["agent"], earlier["agent"]),
         "benchmarks": benchmarks,
@@ -46,6 +47,8 @@ def combine(earlier: Summary, later: Summary, benchmark_named: Callable[[str], B
         # The run's verdict was about its own tasks alone.
         "gate": None,
     }
+    combined.pop("early_stopping", None)
+    return combined
 
 
 def _kept_tasks(old: BenchmarkSummary, new: BenchmarkSummary) -> _Tasks:
@@ -79,6 +82,7 @@ def _combine_benchmark(
         "official": _own_figures(aggregate, name, "official", tasks, [old, new]),
         "details": {},
         "counts": status_counts(attempts),
+        "causes": causes_of_tasks(tasks.values()),
         "unanswered": _total_count("unanswered", shares),
         "retries": _total_count("retries", shares),
         "usage": _total_usage([_usage_of_share(*share) for share in shares]),

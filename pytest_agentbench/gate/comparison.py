@@ -3,25 +3,26 @@
 from collections.abc import Mapping
 
 from ..core.statistics import wilson_interval
-from ..results.summary_format import AnyBenchmark, AnySummary, AnyTask, Comparison
+from ..results.summary_format import AnyBenchmark, Comparison
 from .outcomes import mean
-from .pairing import Pair, Pairing, attempt_cost
-from .significance import Scores, detectable_drop, drop_bound, drops_of, holm, p_value
+from .pairing import Pair, Pairing, mean_cost
+from .significance import Scores, detectable_drop, drops_of
 
 
-def comparisons(paired: Mapping[str, Pairing], baseline: AnySummary) -> tuple[dict[str, Comparison], dict[str, float]]:
+def comparisons(
+    paired: Mapping[str, Pairing], baseline: Mapping[str, AnyBenchmark]
+) -> tuple[dict[str, Comparison], dict[str, float]]:
     """Return each benchmark's figures, and its adjusted p with the candidate's missing attempts counted as 0.
 
     The benchmarks are measured together, because Holm's correction of each p depends on the others.
     """
-    p = {name: _p(pairing.pairs) for name, pairing in paired.items()}
-    adjusted = holm(p)
-    worst = holm({name: _worst_case_p(pairing) if pairing.missing else p[name] for name, pairing in paired.items()})
+    p = {name: _p(pairing) for name, pairing in paired.items()}
+    worst = {name: _worst_case_p(pairing) if pairing.missing else p[name] for name, pairing in paired.items()}
     figures = {
-        name: _comparison(pairing.pairs, baseline["benchmarks"][name], len(paired), p[name], adjusted[name])
+        name: _comparison(pairing, baseline[name], len(paired), p[name], pairing.test.adjusted_p(name, p))
         for name, pairing in paired.items()
     }
-    return figures, {name: _rounded_p(value) for name, value in worst.items()}
+    return figures, {name: _rounded_p(pairing.test.adjusted_p(name, worst)) for name, pairing in paired.items()}
 
 
 def rounded(value: float) -> float:
@@ -29,13 +30,13 @@ def rounded(value: float) -> float:
     return round(value, 9) + 0.0  # Adding turns -0.0 into 0.0.
 
 
-def _comparison(pairs: list[Pair], baseline: AnyBenchmark, benchmarks: int, p: float, adjusted_p: float) -> Comparison:
-    drops = drops_of(_scores(pairs))
+def _comparison(pairing: Pairing, baseline: AnyBenchmark, benchmarks: int, p: float, adjusted_p: float) -> Comparison:
+    pairs, drops = pairing.pairs, pairing.drops
     changes = sorted(zip(drops, pairs, strict=True), key=lambda change: -abs(change[0]))
     detectable = detectable_drop([(len(old), len(new)) for old, new in _scores(pairs)], benchmarks)
     # An attempt that was cut short may have cost much less than a whole one, or much more.
     priced = [pair for pair in pairs if not (pair.old.missing or pair.new.missing)]
-    old_cost, new_cost = _cost([pair.baseline for pair in priced]), _cost([pair.candidate for pair in priced])
+    old_cost, new_cost = mean_cost([pair.baseline for pair in priced]), mean_cost([pair.candidate for pair in priced])
     return {
         "baseline_score": rounded(mean([pair.before for pair in pairs])),
         "baseline_interval": [rounded(end) for end in _baseline_interval(pairs, baseline)],
@@ -43,7 +44,7 @@ def _comparison(pairs: list[Pair], baseline: AnyBenchmark, benchmarks: int, p: f
         "difference": rounded(-mean(drops)),
         "p": _rounded_p(p),
         "adjusted_p": _rounded_p(adjusted_p),
-        "bound": rounded(drop_bound(drops)),
+        "bound": rounded(pairing.test.bound(drops)),
         "detectable_drop": None if detectable is None else rounded(detectable),
         "baseline_cost": None if old_cost is None else rounded(old_cost),
         "candidate_cost": None if new_cost is None else rounded(new_cost),
@@ -67,9 +68,9 @@ def _scores(pairs: list[Pair]) -> list[Scores]:
     return [(pair.old.scores, pair.new.scores) for pair in pairs]
 
 
-def _p(pairs: list[Pair]) -> float:
-    scores = _scores(pairs)
-    return p_value([_unexplained(drop, pair) for drop, pair in zip(drops_of(scores), pairs, strict=True)], scores)
+def _p(pairing: Pairing) -> float:
+    drops = [_unexplained(drop, pair) for drop, pair in zip(pairing.drops, pairing.pairs, strict=True)]
+    return pairing.test.p(drops, _scores(pairing.pairs))
 
 
 def _unexplained(drop: float, pair: Pair) -> float:
@@ -81,13 +82,7 @@ def _unexplained(drop: float, pair: Pair) -> float:
 
 def _worst_case_p(pairing: Pairing) -> float:
     scores = pairing.worst_case()
-    return p_value(drops_of(scores), scores)
-
-
-def _cost(tasks: list[AnyTask]) -> float | None:
-    """Return the mean cost of an attempt, with each task weighing the same, or None if any task's is unknown."""
-    costs = [cost for task in tasks if (cost := attempt_cost(task)) is not None]
-    return mean(costs) if costs and len(costs) == len(tasks) else None
+    return pairing.test.p(drops_of(scores), scores)
 
 
 def _rounded_p(p: float) -> float:

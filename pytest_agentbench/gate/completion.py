@@ -1,4 +1,4 @@
-"""Decides whether a run came to its end. An unfinished one never passes the gate, and is never saved as a baseline.
+"""Decides whether a run came to its end. An unfinished one is never saved, and passes only if it stopped early.
 
 An ``unrun`` attempt alone does not tell. A test may skip an attempt, or a replay may lack its answer, and resuming
 would change neither. So the summary records what the command that wrote it knew.
@@ -21,6 +21,12 @@ def is_finished(summary: AnySummary) -> bool:
         return finished
     counted = any((figures.get("counts") or {}).get("unrun") for figures in summary["benchmarks"].values())
     return not counted and not _unrun_tasks(summary)
+
+
+def stopped_early(summary: AnySummary) -> bool:
+    """Say whether the run left attempts out because its verdict was known. It is unfinished, but may pass the gate."""
+    stopping = summary.get("early_stopping")
+    return bool(stopping and stopping["judged"])
 
 
 def only_skipped(summary: AnySummary, skipped: Collection[TaskKey]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from .outcomes import mean
 from .pairing import Pairing
-from .significance import LEVEL, drops_of, holm, p_value
+from .significance import LEVEL, drops_of
 
 
 def improved(pairings: Mapping[str, Pairing]) -> dict[str, bool]:
@@ -16,9 +16,11 @@ def improved(pairings: Mapping[str, Pairing]) -> dict[str, bool]:
     for name, pairing in pairings.items():
         if not pairing.obstacles:
             exchanged = [(pair.new.filled(0), pair.old.filled(1)) for pair in pairing.pairs + pairing.ungraded]
-            p_values[name] = p_value(drops_of(exchanged), exchanged)
-    adjusted = holm(p_values)
-    return {name: name in adjusted and adjusted[name] <= LEVEL for name in pairings}
+            p_values[name] = pairing.test.p(drops_of(exchanged), exchanged)
+    return {
+        name: name in p_values and pairing.test.adjusted_p(name, p_values) <= LEVEL
+        for name, pairing in pairings.items()
+    }
 
 
 def fell(pairing: Pairing) -> bool:

@@ -12,6 +12,7 @@ from ..results.manifest import Manifest
 from ..results.summary_format import GateVerdict, Summary
 from . import saving
 from .baseline import read_baseline, summary_file
+from .completion import stopped_early
 from .forecast import PlannedTasks, doomed, forecast
 from .settings import GateSettings
 from .verdict import gate
@@ -67,6 +68,8 @@ class Gatekeeper:
         target = self._save_to
         if target is None:
             return None
+        if self._replaces and stopped_early(summary):
+            return True, [f"{target.name} was kept, because this run stopped early."]
         if unfit := saving.unfit(summary, self._settings):
             return False, [unfit, f"{target.name} was not written."]
         if self._replaces and self.baseline:

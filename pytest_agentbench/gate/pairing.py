@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from ..host.text import count
 from ..results.manifest import GRADING_PARTS, differences_between
 from ..results.summary_format import AnyBenchmark, AnySummary, AnyTask
+from .order import task_order
 from .outcomes import TaskOutcome, mean, outcomes
-from .significance import Scores
+from .sequential import EarlyLook, LastLook
+from .settings import GateSettings
+from .significance import FixedTest, Scores, drops_of
 
 #: Why a task has no pair.
 CAUSES = {
@@ -59,31 +63,67 @@ class Pairing:
     #: Why the two cannot be compared.
     obstacles: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: If the run stopped early, the tasks after those that it is judged on. They count as neither paired nor unpaired.
+    beyond: list[TaskOutcome] = field(default_factory=list)
+    #: The test that is valid for these pairs.
+    test: FixedTest = field(default_factory=FixedTest)
 
     @property
     def missing(self) -> dict[str, int]:
         """Count the candidate's attempts that have no score, by cause."""
         return _in_order(Counter(cause for task in self.selected for cause in task.missing))
 
+    @cached_property
+    def drops(self) -> list[float]:
+        return drops_of([(pair.old.scores, pair.new.scores) for pair in self.pairs])
+
     def worst_case(self) -> list[Scores]:
         """Return both sides' scores wherever the baseline has one, with the candidate's missing attempts as 0."""
         return [(pair.old.scores, pair.new.filled(0)) for pair in self.pairs + self.ungraded]
 
 
-def pairings(baseline: AnySummary, candidate: AnySummary, max_unpaired: float) -> dict[str, Pairing]:
+def pairings(baseline: AnySummary, candidate: AnySummary, settings: GateSettings) -> dict[str, Pairing]:
     """Pair up each of the candidate's benchmarks, given the two summaries."""
-    old, new = baseline["benchmarks"], candidate["benchmarks"]
-    return {name: pair_up(old.get(name), new[name], max_unpaired) for name in sorted(new)}
+    old, new, stopping = baseline["benchmarks"], candidate["benchmarks"], candidate.get("early_stopping")
+    if stopping is None:
+        return {name: pair_up(old.get(name), new[name], settings.max_unpaired) for name in sorted(new)}
+    judged = {
+        name: task_order(stopping["seed"], name, figures["tasks"])[: stopping["judged"][name]]
+        for name, figures in new.items()
+        if name in stopping["judged"]
+    }
+    return {name: pair_so_far(old.get(name), new[name], judged.get(name), len(new), settings) for name in sorted(new)}
 
 
-def pair_up(baseline: AnyBenchmark | None, candidate: AnyBenchmark, max_unpaired: float) -> Pairing:
-    """Pair each of the candidate's tasks with the baseline's, given one benchmark's entry in each summary."""
-    now = outcomes(candidate)
+def pair_so_far(
+    baseline: AnyBenchmark | None,
+    candidate: AnyBenchmark,
+    judged: Sequence[str] | None,
+    benchmarks: int,
+    settings: GateSettings,
+) -> Pairing:
+    """Pair up one benchmark of a run that may stop early. ``judged`` is None if the benchmark ran to its end."""
+    pairing = pair_up(baseline, candidate, settings.max_unpaired, judged)
+    pairing.test = EarlyLook(benchmarks, settings.margin / 100) if pairing.beyond else LastLook(benchmarks)
+    pairing.notes.append("p and the bound allow for stopping early")
+    return pairing
+
+
+def pair_up(
+    baseline: AnyBenchmark | None, candidate: AnyBenchmark, max_unpaired: float, judged: Sequence[str] | None = None
+) -> Pairing:
+    """Pair the candidate's tasks with the baseline's, given one benchmark's entry in each summary.
+
+    If ``judged`` names some of the tasks, the others are set aside.
+    """
+    every = outcomes(candidate)
+    now = every if judged is None else {task: every[task] for task in judged}
+    beyond = [outcome for task, outcome in every.items() if task not in now]
     if baseline is None:
         obstacle = "the baseline does not have this benchmark"
-        return Pairing(selected=list(now.values()), unpaired={"new": len(now)}, obstacles=[obstacle])
+        return Pairing(selected=list(now.values()), unpaired={"new": len(now)}, obstacles=[obstacle], beyond=beyond)
     before = outcomes(baseline)
-    pairing = Pairing(left_out=len(before.keys() - now.keys()))
+    pairing = Pairing(left_out=len(before.keys() - every.keys()), beyond=beyond)
     causes: Counter[str] = Counter()
     for task, new in now.items():
         old = before.get(task)
@@ -125,6 +165,12 @@ def attempt_cost(task: AnyTask) -> float | None:
     return cost / attempts if attempts else None
 
 
+def mean_cost(tasks: Sequence[AnyTask]) -> float | None:
+    """Return the mean cost of an attempt, with each task weighing the same, or None if any task's is unknown."""
+    costs = [cost for task in tasks if (cost := attempt_cost(task)) is not None]
+    return mean(costs) if costs and len(costs) == len(tasks) else None
+
+
 def listing(causes: Mapping[str, int], **words: str) -> str:
     """Put counts by cause into words, such as "2 not run". ``words`` replaces the wording of a cause."""
     return ", ".join(f"{number:,} {(CAUSES | words)[cause]}" for cause, number in causes.items())
@@ -138,7 +184,9 @@ def _shortage(pairing: Pairing, max_unpaired: float) -> str | None:
     """Say why too little is paired, if so. A paired task counts with the share of attempts that either side lacks."""
     why, tasks = listing(pairing.unpaired), sum(pairing.unpaired.values())
     if not pairing.pairs:
-        otherwise = f"{pairing.excluded:,} excluded on both sides" if pairing.excluded else "none was selected"
+        otherwise = "none was finished" if pairing.beyond else "none was selected"
+        if pairing.excluded:
+            otherwise = f"{pairing.excluded:,} excluded on both sides"
         return f"no task has a pair ({why or otherwise})"
     shares = [max(pair.old.missing_share, pair.new.missing_share) for pair in pairing.pairs]
     share = beyond_allowance(shares + [1.0] * tasks, max_unpaired)

@@ -16,7 +16,7 @@ from ..results.store import StoredRun
 from ..results.summary_format import AnyBenchmark, Baseline, Summary
 from .baseline import is_whole_summary, read_baseline
 from .combining import combine
-from .completion import is_finished
+from .completion import is_finished, stopped_early
 from .improvement import fell, improved
 from .outcomes import outcomes
 from .pairing import beyond_allowance, listing, pairings
@@ -88,6 +88,8 @@ def unfit(summary: Summary, settings: GateSettings) -> str | None:
     """Say why a run would make a poor baseline and what to do, or return None if it would make a good one."""
     if not summary["benchmarks"]:
         return _not_fit([NO_BENCHMARK], "Select some tasks.")
+    if stopped_early(summary):
+        return _not_fit(["it stopped early"], "Resume it without --agentbench-stop-early, which keeps its answers.")
     if not is_finished(summary):
         return _not_fit([UNFINISHED], "Resume it, which keeps its answers.")
     # The agent `null` answers nothing on purpose.
@@ -110,7 +112,7 @@ def reason_to_keep(baseline: Baseline, summary: Summary, settings: GateSettings)
 
     Saving every tolerated drop would let the score sink without limit, one step at a time.
     """
-    paired = pairings(baseline, summary, settings.max_unpaired)
+    paired = pairings(baseline, summary, settings)
     if not any(improved(paired).values()):
         return "this run is no significant improvement on it"
     for name, pairing in paired.items():

@@ -22,6 +22,20 @@ _Distribution = Sequence[tuple[int, float]]
 _quantile = NormalDist().inv_cdf
 
 
+class FixedTest:
+    """How the gate tests a run whose size was fixed beforehand. ``sequential`` has the tests for one that may stop."""
+
+    def p(self, drops: Sequence[float], tasks: Sequence[Scores]) -> float:
+        return p_value(drops, tasks)
+
+    def adjusted_p(self, name: str, p_values: Mapping[str, float]) -> float:
+        """Correct one benchmark's p for the others."""
+        return holm(p_values)[name]
+
+    def bound(self, drops: Sequence[float]) -> float:
+        return drop_bound(drops)
+
+
 def drops_of(tasks: Sequence[Scores]) -> list[float]:
     """Return how far each task's mean score fell. Rounding keeps floating point from making a drop of equal scores."""
     return [round(fsum(before) / len(before) - fsum(after) / len(after), 9) for before, after in tasks]
@@ -69,21 +83,25 @@ def holm(p_values: Mapping[str, float]) -> dict[str, float]:
     return adjusted
 
 
-def drop_bound(drops: Sequence[float]) -> float:
-    """Return the largest mean drop that these drops do not rule out, at 95%, one-sided.
+def drop_bound(drops: Sequence[float], level: float = LEVEL) -> float:
+    """Return the largest mean drop that these drops do not rule out, one-sided.
 
     It is a score bound, like Wilson's. The variance is taken at the bound, as if the drop that went unseen came from
     tasks lost whole, so it does not vanish when nothing changed.
     """
     tasks = len(drops)
-    mean, square = fsum(drops) / tasks, fsum(drop * drop for drop in drops) / tasks
+    return bound_from_moments(tasks, fsum(drops) / tasks, fsum(drop * drop for drop in drops) / tasks, level)
+
+
+def bound_from_moments(tasks: int, mean: float, square: float, level: float) -> float:
+    """Work out ``drop_bound`` from the mean of the drops and the mean of their squares."""
     if mean >= 1:
         return 1.0
     # At mean + width, the variance is the observed one + slope * width - width ** 2.
-    slope, scale = (1 - square) / (1 - mean) - 2 * mean, tasks / _quantile(1 - LEVEL) ** 2 + 1
+    slope, scale = (1 - square) / (1 - mean) - 2 * mean, tasks / _quantile(1 - level) ** 2 + 1
     width = (slope + sqrt(slope * slope + 4 * scale * max(0.0, square - mean * mean))) / (2 * scale)
     # Where nothing changed, the exact bound is known, and is a little wider.
-    return min(1.0, mean + max(width, (1 - mean) * (1 - LEVEL ** (1 / tasks))))
+    return min(1.0, mean + max(width, (1 - mean) * (1 - level ** (1 / tasks))))
 
 
 def detectable_drop(attempts: Sequence[tuple[int, int]], benchmarks: int) -> float | None:

@@ -1,11 +1,12 @@
 """Decides the gate's verdict on a run, given its summary and the baseline."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from math import fsum
 from typing import cast
 
 from ..host.text import count
+from ..results.causes import causes_of_tasks
 from ..results.summary_format import (
     AnyBenchmark,
     AnySummary,
@@ -15,20 +16,25 @@ from ..results.summary_format import (
     GateSettingsRecord,
     GateVerdict,
     Judgement,
+    Savings,
     UncomparedBenchmark,
     VerdictName,
 )
 from .comparison import comparisons, rounded
-from .completion import is_finished
-from .outcomes import mean
-from .pairing import Pairing, pairings
+from .completion import is_finished, stopped_early
+from .improvement import improved
+from .outcomes import TaskOutcome, mean, outcomes
+from .pairing import Pairing, mean_cost, pair_so_far, pairings
+from .sample_size import to_settle, to_show_rise
 from .settings import GateSettings
-from .significance import LEVEL, drop_bound, drops_of
+from .significance import LEVEL, drops_of
 
 #: The verdicts, from best to worst.
 VERDICTS = ("ok", "inconclusive", "invalid", "regressed")
 NO_BENCHMARK = "the run has no benchmark"
 UNFINISHED = "the run is unfinished"
+_UNSETTLED = "the run stopped early, and its first tasks do not settle this comparison"
+_FAILING = ("invalid", "regressed")
 
 #: The verdict of one rule, and the reason for it.
 _Finding = tuple[VerdictName, str]
@@ -36,30 +42,46 @@ _Finding = tuple[VerdictName, str]
 
 def gate(baseline: AnySummary, candidate: AnySummary, settings: GateSettings) -> GateVerdict:
     """Judge each of the candidate's benchmarks against the baseline. The run gets the worst of their verdicts."""
-    paired = pairings(baseline, candidate, settings.max_unpaired)
+    paired, stopped = pairings(baseline, candidate, settings), stopped_early(candidate)
     comparable = {name: pairing for name, pairing in paired.items() if not pairing.obstacles}
-    compared, worst_p = comparisons(comparable, baseline)
-    finished = is_finished(candidate)
+    compared, worst_p = comparisons(comparable, baseline["benchmarks"])
+    rose, may_pass = improved(paired), stopped or is_finished(candidate)
     benchmarks: dict[str, BenchmarkVerdict] = {}
     for name, pairing in paired.items():
         own, figures = candidate["benchmarks"][name], compared.get(name)
-        findings: list[_Finding] = [("invalid", obstacle) for obstacle in pairing.obstacles]
-        if figures:
-            findings.append(_score_finding(pairing, figures, own, worst_p[name], settings.margin))
-            findings += _floor_findings(pairing, settings.min_score)
-            findings += _cost_findings(figures, settings)
-        if not finished:
+        findings = _findings(pairing, figures, own, worst_p.get(name, 1.0), settings)
+        if not may_pass:
             findings.append(("invalid", UNFINISHED))
-        judgement = _judgement(pairing, own["metric"], findings)
+        judgement = _judgement(pairing, own["metric"], findings, rose[name])
+        if figures and not pairing.beyond:
+            _add_larger_runs(judgement, pairing, figures, settings.margin / 100, len(comparable))
         benchmarks[name] = ComparedBenchmark({**judgement, **figures}) if figures else _without_figures(judgement)
     verdict = _worst(each["verdict"] for each in benchmarks.values())
     return {
         "verdict": verdict,
         "passed": verdict == "ok" or (verdict == "inconclusive" and not settings.strict),
+        "improved": verdict not in _FAILING and any(rose.values()),
+        "stopped_early": stopped,
+        "savings": _savings(candidate) if stopped else None,
         "settings": cast(GateSettingsRecord, asdict(settings)),
         "benchmarks": benchmarks,
         "not_run": sorted(baseline["benchmarks"].keys() - candidate["benchmarks"].keys()),
     }
+
+
+def verdict_so_far(
+    baseline: AnyBenchmark | None,
+    candidate: AnyBenchmark,
+    judged: Sequence[str] | None,
+    benchmarks: int,
+    settings: GateSettings,
+) -> VerdictName:
+    """Return what ``gate`` would say of one benchmark, if the run stopped early after the ``judged`` tasks."""
+    pairing = pair_so_far(baseline, candidate, judged, benchmarks, settings)
+    if baseline is None or pairing.obstacles:
+        return "invalid"
+    compared, worst_p = comparisons({"": pairing}, {"": baseline})
+    return _worst(kind for kind, _ in _findings(pairing, compared[""], candidate, worst_p[""], settings))
 
 
 def answered_nothing(figures: AnyBenchmark) -> bool:
@@ -68,11 +90,31 @@ def answered_nothing(figures: AnyBenchmark) -> bool:
     return scored > 0 and figures.get("unanswered") == scored
 
 
-def _judgement(pairing: Pairing, metric: str, findings: list[_Finding]) -> Judgement:
+def _findings(
+    pairing: Pairing, figures: Comparison | None, candidate: AnyBenchmark, worst_p: float, settings: GateSettings
+) -> list[_Finding]:
+    """Apply each rule to one benchmark. ``worst_p`` is the adjusted p with the missing attempts counted as 0."""
+    if figures is None:
+        return [("invalid", obstacle) for obstacle in pairing.obstacles]
+    # A collapse and a cost are judged with no allowance for chance, so the first few tasks must not decide them.
+    collapse = None if pairing.beyond else _collapse(pairing, figures, candidate)
+    findings = [_score_finding(pairing, figures, collapse, worst_p, settings.margin)]
+    findings += _floor_findings(pairing, settings.min_score)
+    if not pairing.beyond:
+        return findings + _cost_findings(figures, settings)
+    may_yet_fail = settings.max_cost_growth is not None or not figures["candidate_score"]
+    verdict = _worst(kind for kind, _ in findings)
+    if verdict != "regressed" and (verdict != "ok" or may_yet_fail):
+        findings.append(("invalid", _UNSETTLED))
+    return findings
+
+
+def _judgement(pairing: Pairing, metric: str, findings: list[_Finding], rose: bool) -> Judgement:
     """Take the worst finding as the verdict. The lesser complaints become notes."""
     verdict = _worst(kind for kind, _ in findings)
     return {
         "verdict": verdict,
+        "improved": rose and verdict not in _FAILING,
         "reasons": [reason for kind, reason in findings if kind == verdict],
         "notes": pairing.notes + [reason for kind, reason in findings if kind not in (verdict, "ok")],
         "metric": metric,
@@ -81,7 +123,38 @@ def _judgement(pairing: Pairing, metric: str, findings: list[_Finding]) -> Judge
         "excluded": pairing.excluded,
         "missing": pairing.missing,
         "left_out": pairing.left_out,
+        "attempts": sum(len(pair.new.scores) for pair in pairing.pairs),
+        "baseline_attempts": sum(len(pair.old.scores) for pair in pairing.pairs),
+        "causes": causes_of_tasks(pair.candidate for pair in pairing.pairs),
+        "baseline_causes": causes_of_tasks(pair.baseline for pair in pairing.pairs),
+        "to_settle": None,
+        "to_show_rise": None,
     }
+
+
+def _add_larger_runs(
+    judgement: Judgement, pairing: Pairing, figures: Comparison, margin: float, benchmarks: int
+) -> None:
+    """Say how large a run would answer the questions that this one leaves open for lack of size."""
+    if judgement["verdict"] == "inconclusive" and figures["bound"] > rounded(margin):
+        judgement["to_settle"] = to_settle(pairing.drops, margin, benchmarks)
+    if judgement["verdict"] not in _FAILING and figures["difference"] > 0 and not judgement["improved"]:
+        judgement["to_show_rise"] = to_show_rise(pairing.drops, benchmarks)
+
+
+def _savings(candidate: AnySummary) -> Savings:
+    """Count the attempts that were not made, and price each at its benchmark's mean."""
+    made, left, amounts = 0, 0, []
+    for figures in candidate["benchmarks"].values():
+        tasks = outcomes(figures).values()
+        unrun = sum(task.missing.count("unrun") for task in tasks)
+        made, left = made + sum(task.attempts for task in tasks) - unrun, left + unrun
+        if unrun:
+            cost = mean_cost([task for task in figures["tasks"].values() if task["scores"]])
+            amounts.append(None if cost is None else cost * unrun)
+    known = [amount for amount in amounts if amount is not None]
+    total = rounded(fsum(known)) if len(known) == len(amounts) else None
+    return {"attempts_made": made, "attempts_left": left, "cost": total}
 
 
 def _without_figures(judgement: Judgement) -> UncomparedBenchmark:
@@ -94,18 +167,17 @@ def _worst(verdicts: Iterable[VerdictName]) -> VerdictName:
 
 
 def _score_finding(
-    pairing: Pairing, figures: Comparison, candidate: AnyBenchmark, worst_p: float, margin: float
+    pairing: Pairing, figures: Comparison, collapse: str | None, worst_p: float, margin: float
 ) -> _Finding:
-    """Judge the change in the score. ``worst_p`` is the adjusted p with the missing attempts counted as 0."""
+    """Judge the change in the score."""
     before, after = f"{figures['baseline_score']:.1%}", f"{figures['candidate_score']:.1%}"
     tasks = count(len(pairing.pairs), "task")
-    collapse = _collapse(pairing, figures, candidate)
     if collapse and not pairing.missing:
         return "regressed", collapse
     if figures["adjusted_p"] <= LEVEL:
         return "regressed", f"the score fell from {before} to {after} on {tasks}, which is too much to be chance"
     if collapse:
-        return "invalid", f"{collapse}, but its {_missing_attempts(pairing)} might have scored"
+        return "invalid", f"{collapse}, but its {_missing_attempts(pairing.selected)} might have scored"
     change = f"stayed at {after}" if before == after else f"went from {before} to {after}"
     beyond = f"a drop of more than {margin:g} point{'' if margin == 1 else 's'}"
     allowed = rounded(margin / 100)
@@ -113,10 +185,10 @@ def _score_finding(
         return "inconclusive", f"the score {change} on {tasks}, which neither shows a drop nor rules out {beyond}"
     if pairing.missing:
         worst = pairing.worst_case()
-        if worst_p <= LEVEL or rounded(drop_bound(drops_of(worst))) > allowed:
+        if worst_p <= LEVEL or rounded(pairing.test.bound(drops_of(worst))) > allowed:
             old, new = (mean([mean(scores) for scores in side]) for side in zip(*worst, strict=True))
             return "inconclusive", (
-                f"the score {change} on {tasks}, but with its {_missing_attempts(pairing)} counted as 0, "
+                f"the score {change} on {tasks}, but with its {_missing_attempts(pairing.selected)} counted as 0, "
                 f"the score is {new:.1%} against {old:.1%}"
             )
     return "ok", f"the score {change} on {tasks}, which rules out {beyond}"
@@ -144,20 +216,22 @@ def _floor_findings(pairing: Pairing, floor: float | None) -> list[_Finding]:
     """Hold the score against the minimum, allowing for whatever the missing attempts might have scored."""
     if floor is None:
         return []
-    score = mean([mean(task.scores) for task in pairing.selected if task.scores])
-    lowest, highest = (mean([mean(task.filled(each)) for task in pairing.selected]) for each in (0, 1))
+    tasks = pairing.selected + pairing.beyond
+    score = mean([mean(task.scores) for task in tasks if task.scores])
+    lowest, highest = (mean([mean(task.filled(each)) for task in tasks]) for each in (0, 1))
+    missing = _missing_attempts(tasks)
     least, below = rounded(floor / 100), f"below the minimum of {floor:g}%"
     if rounded(highest) < least:
         return [("regressed", f"the score of {score:.2%} is {below}")]
     if rounded(score) < least:
-        return [("invalid", f"the score of {score:.2%} is {below}, but its {_missing_attempts(pairing)} might lift it")]
+        return [("invalid", f"the score of {score:.2%} is {below}, but its {missing} might lift it")]
     if rounded(lowest) < least:
-        return [("inconclusive", f"with its {_missing_attempts(pairing)} counted as 0, the score is {below}")]
+        return [("inconclusive", f"with its {missing} counted as 0, the score is {below}")]
     return []
 
 
-def _missing_attempts(pairing: Pairing) -> str:
-    return count(sum(pairing.missing.values()), "missing attempt")
+def _missing_attempts(tasks: Iterable[TaskOutcome]) -> str:
+    return count(sum(len(task.missing) for task in tasks), "missing attempt")
 
 
 def _cost_findings(figures: Comparison, settings: GateSettings) -> list[_Finding]:

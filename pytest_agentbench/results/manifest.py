@@ -1,14 +1,18 @@
 """``run.json``: what a run is, so that only the same thing can resume it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any
 
+from annotated_types import Predicate
 from typing_extensions import TypedDict
 
 from ..core.attempt import Slot
 from .agent_record import AgentRecord, agent_differences, with_findings
 
 FORMAT = 1
+#: A time in ISO 8601.
+Timestamp = Annotated[str, Predicate(lambda text: bool(datetime.fromisoformat(text)))]
 
 GRADING_PARTS = {
     "grader": "the grader's version",
@@ -46,6 +50,12 @@ class Shard(TypedDict):
     selection: str
 
 
+class Revision(TypedDict):
+    commit: str
+    #: Whether the working tree differed from the commit.
+    dirty: bool
+
+
 @dataclass
 class Manifest:
     agent: AgentRecord
@@ -54,6 +64,9 @@ class Manifest:
     shard: Shard | None = None
     #: Whether its folder also holds the user's code, which must stay in sight of pytest and git.
     shared: bool = False
+    #: When its first command began, and the agent's commit then. An earlier release's run has neither.
+    started: Timestamp | None = None
+    revision: Revision | None = None
 
     def selected(self) -> list[Slot]:
         return [

@@ -73,7 +73,8 @@ def _check_shards(runs: Sequence[StoredRun]) -> None:
 
 
 def _joined(runs: Sequence[StoredRun]) -> Manifest:
-    whole = Manifest(runs[0].manifest.agent, runs[0].manifest.platform, {})
+    first = runs[0].manifest
+    whole = Manifest(first.agent, first.platform, {}, started=first.started, revision=first.revision)
     for run in runs:
         if differences := whole.differences(run.manifest):
             raise InputError(

@@ -13,6 +13,7 @@ from ..core.attempt import STATUSES, Attempt, Slot
 from ..core.benchmark import Benchmark
 from ..core.statistics import wilson_interval
 from ..core.usage import AGENT, Call, Usage, total
+from .causes import causes_of_attempts
 from .manifest import FORMAT, BenchmarkPlan
 from .store import StoredRun
 from .summary_format import BenchmarkSummary, Summary, TaskSummary, TaskUsage, UsageSummary
@@ -87,6 +88,7 @@ def _benchmark_summary(
         "official": own.official,
         "details": own.details,
         "counts": status_counts(groups),
+        "causes": causes_of_attempts(attempts),
         "unanswered": _unanswered(attempts),
         "retries": sum(attempt.retries for attempt in attempts),
         "usage": _usage(_calls_of(attempts, calls), metered),
@@ -109,6 +111,8 @@ def _task_summary(
         "hash": digest,
         "cost": total(_calls_of(started, calls), AGENT).cost if metered else None,
     }
+    if causes := causes_of_attempts(attempts):
+        task["causes"] = causes
     if unanswered := _unanswered(attempts):
         task["unanswered"] = unanswered
     if retries := sum(attempt.retries for attempt in attempts):

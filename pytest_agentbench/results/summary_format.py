@@ -6,7 +6,7 @@ by hand needs. Scores and drops are from 0 to 1, and costs are in US dollars.
 
 from typing import Annotated, Any, Literal
 
-from annotated_types import Interval, Len, Predicate
+from annotated_types import Ge, Interval, Len, Predicate
 from typing_extensions import NotRequired, TypedDict
 
 from ..core.attempt import Status
@@ -16,6 +16,7 @@ Score = Annotated[float, Interval(ge=0, le=1)]
 ScoreInterval = Annotated[list[Score], Len(2, 2), Predicate(lambda ends: ends[0] <= ends[1])]
 #: A cost or a count. The upper limit keeps out infinity, and numbers whose sum would overflow.
 Amount = Annotated[float, Interval(ge=0, le=1e12)]
+Count = Annotated[int, Ge(0)]
 
 # The gate's verdict. docs/gate.md explains each key.
 
@@ -40,6 +41,14 @@ class Comparison(TypedDict):
     gained: list[str]
 
 
+class LargerRun(TypedDict):
+    """Two ways to a run that would tell what this one cannot. None stands for no size that is within reach."""
+
+    more_tasks: int | None
+    #: The factor by which the attempts of both sides would have to grow, on the same tasks.
+    times_the_attempts: int | None
+
+
 class Judgement(TypedDict):
     """What the gate says of every benchmark, whether or not the two runs could be compared."""
 
@@ -50,9 +59,18 @@ class Judgement(TypedDict):
     pairs: int
     unpaired: dict[str, int]
     excluded: int
-    # Older summaries lack these two.
+    # Older summaries lack the remaining keys.
     missing: NotRequired[dict[str, int]]
     left_out: NotRequired[int]
+    improved: NotRequired[bool]
+    #: The scored attempts at the paired tasks, and the failed ones among them by cause.
+    attempts: NotRequired[int]
+    baseline_attempts: NotRequired[int]
+    causes: NotRequired[dict[str, int]]
+    baseline_causes: NotRequired[dict[str, int]]
+    #: These are None unless the run is too small to reach a verdict, or to show that its rise is more than chance.
+    to_settle: NotRequired[LargerRun | None]
+    to_show_rise: NotRequired[LargerRun | None]
 
 
 class ComparedBenchmark(Judgement, Comparison):
@@ -89,6 +107,15 @@ class GateSettingsRecord(TypedDict):
     max_cost_growth: float | None
 
 
+class Savings(TypedDict):
+    """What a run saved by stopping early."""
+
+    attempts_made: int
+    attempts_left: int
+    #: About what the agent would have spent on the attempts that were left, or None if that is unknown.
+    cost: float | None
+
+
 class GateVerdict(TypedDict):
     verdict: VerdictName
     passed: bool
@@ -96,6 +123,10 @@ class GateVerdict(TypedDict):
     benchmarks: dict[str, BenchmarkVerdict]
     #: The benchmarks that only the baseline has.
     not_run: list[str]
+    # Older summaries lack these three.
+    improved: NotRequired[bool]
+    stopped_early: NotRequired[bool]
+    savings: NotRequired[Savings | None]
 
 
 # The summary that a run writes.
@@ -136,6 +167,7 @@ class TaskSummary(TypedDict):
     cost: float | None
     # The remaining keys are the task's part in the benchmark's figures, from which those are worked out again when a
     # run is added to a baseline. A key is left out if it is zero, or if it follows from the scores.
+    causes: NotRequired[dict[str, int]]
     unanswered: NotRequired[int]
     retries: NotRequired[int]
     usage: NotRequired[dict[str, TaskUsage]]
@@ -163,6 +195,8 @@ class BenchmarkSummary(TypedDict):
     details: dict[str, Any]
     #: The number of attempts with each status.
     counts: dict[str, int]
+    #: The number of failed attempts by cause. Older summaries lack it.
+    causes: NotRequired[dict[str, int]]
     # These three are None only in a baseline that was added to, if its older tasks did not record their part.
     unanswered: int | None
     retries: int | None
@@ -171,6 +205,15 @@ class BenchmarkSummary(TypedDict):
     grading: dict[str, Any]
     caveats: list[str]
     tasks: dict[str, Annotated[TaskSummary, Predicate(_has_score_for_each_graded_attempt)]]
+
+
+class EarlyStopping(TypedDict):
+    """What the gate must know of a run that was allowed to stop early."""
+
+    #: The seed of the order of its tasks.
+    seed: str
+    #: For each benchmark that did stop early, how many tasks at the start of that order the gate judges.
+    judged: dict[str, Count]
 
 
 class Summary(TypedDict):
@@ -183,6 +226,7 @@ class Summary(TypedDict):
     gate: GateVerdict | None
     #: Whether the run came to its end. Older summaries do not say.
     finished: NotRequired[bool]
+    early_stopping: NotRequired[EarlyStopping]
 
 
 # The part of a summary that the gate reads. Any other keys of the file are kept.
@@ -193,6 +237,7 @@ class BaselineTask(TypedDict):
     hash: str
     cost: NotRequired[Amount | None]
     statuses: NotRequired[list[Status] | None]
+    causes: NotRequired[dict[str, Count] | None]
 
 
 class BaselineBenchmark(TypedDict):
@@ -208,6 +253,7 @@ class BaselineBenchmark(TypedDict):
 
 class Baseline(TypedDict):
     finished: NotRequired[bool | None]
+    early_stopping: NotRequired[EarlyStopping]
     #: A file may hold anything here. Only saving reads it, after asking ``is_record``.
     agent: NotRequired[Any]
     benchmarks: dict[str, BaselineBenchmark]

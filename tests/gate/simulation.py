@@ -30,6 +30,11 @@ class Setting:
 
 def draw(setting, gates):
     """For each gate, the two sides' scores, by task and attempt."""
+    return ((old.tolist(), new.tolist()) for old, new in zip(*draw_arrays(setting, gates), strict=True))
+
+
+def draw_arrays(setting, gates):
+    """The two sides' scores, by gate, task and attempt."""
     random, shape = numpy.random.default_rng([setting.seed, setting.tasks, *setting.attempts]), (gates, setting.tasks)
     # Each task has a chance of success, from the beta distribution that gives this score and these flips.
     ratio = setting.flips / (2 * setting.score * (1 - setting.score))
@@ -42,7 +47,7 @@ def draw(setting, gates):
         random.binomial(parts, chances[..., None], (*shape, attempts)) / parts
         for chances, attempts in zip((before, after), setting.attempts, strict=True)
     )
-    return ((one.tolist(), two.tolist()) for one, two in zip(old, new, strict=True))
+    return old, new
 
 
 def verdicts(*settings, gates):
@@ -74,36 +79,38 @@ SKEWED = Setting(20, (5, 1), score=0.15, flips=0.24)
 DIFFERENT = Setting(148, (3, 3), redrawn=0.3)
 
 
-def _row(*cells):
+def print_row(*cells):
     print("|", " | ".join(f"{cell:.1%}" if not isinstance(cell, str) else cell for cell in cells), "|", flush=True)
 
 
 def _choice_of_test(gates):
-    _row("Agent", "Tasks", "Attempts", "Sign flips", "Shuffles", "The gate")
+    print_row("Agent", "Tasks", "Attempts", "Sign flips", "Shuffles", "The gate")
     for label, setting in [
         ("unchanged, weak", SKEWED),
         ("unchanged, weak", replace(SKEWED, tasks=148)),
         ("different, as good", DIFFERENT),
         ("different, as good", replace(DIFFERENT, attempts=(5, 1))),
     ]:
-        _row(label, str(setting.tasks), "{}, {}".format(*setting.attempts), *alarms(setting, gates))
+        print_row(label, str(setting.tasks), "{}, {}".format(*setting.attempts), *alarms(setting, gates))
 
 
 def _small_runs(gates):
-    _row("Tasks", "Unchanged: `regressed`", "The same, erratic")
+    print_row("Tasks", "Unchanged: `regressed`", "The same, erratic")
     for sizes in [(5,), (10,), (10, 5), (5, 5)]:
         usual = [Setting(size, seed=seed) for seed, size in enumerate(sizes)]
         erratic = [replace(setting, score=0.35, flips=0.45) for setting in usual]
-        _row(" and ".join(map(str, sizes)), *(verdicts(*each, gates=gates)["regressed"] for each in (usual, erratic)))
+        print_row(
+            " and ".join(map(str, sizes)), *(verdicts(*each, gates=gates)["regressed"] for each in (usual, erratic))
+        )
 
 
 def _error_rates(gates):
     rates = ["Unchanged: `regressed`", "Unchanged: `ok`", "5 points down: `ok`", "10 points down: `regressed`"]
-    _row("Tasks", "Scores", "Attempts", *rates)
+    print_row("Tasks", "Scores", "Attempts", *rates)
     for tasks, fractional, attempts in product([20, 148, 1140], [False, True], [(1, 1), (3, 3), (3, 1), (1, 3)]):
         same, margin, worse = (verdicts(Setting(tasks, attempts, fractional, d), gates=gates) for d in (0, 0.05, 0.1))
         labels = f"{tasks:,}", "fractional" if fractional else "pass/fail", "{}, {}".format(*attempts)
-        _row(*labels, same["regressed"], same["ok"], margin["ok"], worse["regressed"])
+        print_row(*labels, same["regressed"], same["ok"], margin["ok"], worse["regressed"])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,31 @@
+"""The order in which a run that may stop early takes its tasks.
+
+It is random, since the first tasks must be a fair sample, and fixed before the run, since crashes and easy tasks finish
+first.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..core.attempt import Slot
+from ..core.hashing import digest
+from ..results.agent_record import AgentRecord
+
+
+def seed_for(agent: AgentRecord) -> str:
+    """Give each version of an agent its own order, so that not every change is judged on the same few tasks."""
+    return digest(agent["spec"], agent["source"])
+
+
+def task_order(seed: str, benchmark: str, tasks: Iterable[str]) -> list[str]:
+    return sorted(tasks, key=lambda task: digest(seed, benchmark, task))
+
+
+def attempt_order(seed: str, slots: Iterable[Slot]) -> list[Slot]:
+    """Keep a task's attempts together. The benchmarks take turns, so that a large one holds up no other."""
+    attempts = list(slots)
+    tasks = defaultdict(set)
+    for slot in attempts:
+        tasks[slot.benchmark].add(slot.task)
+    turns = {(name, task): turn for name in tasks for turn, task in enumerate(task_order(seed, name, tasks[name]))}
+    return sorted(attempts, key=lambda slot: (turns[slot[:2]], slot))

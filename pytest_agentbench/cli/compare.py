@@ -1,22 +1,29 @@
-"""Gate one stored run against another."""
+"""Gate one stored run against another, or set three or more beside the first."""
 
 import argparse
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..gate.baseline import read_baseline
 from ..gate.settings import NUMBERS, STRICT, GateSettings
 from ..gate.verdict import gate
+from ..host.files import write_text
 from ..host.run_folder import holds_run
 from ..host.text import printable
+from ..reports.standings import Contender
+from ..reports.terminal import table
 from ..reports.verdict import lines, sentence
 from ..results.store import StoredRun
 from ..results.summary_format import GateVerdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("baseline", type=Path, metavar="BASELINE", help="the earlier run's summary.json, or its folder")
-    parser.add_argument("candidate", type=Path, metavar="CANDIDATE", help="the same for the run to judge")
+    parser.add_argument(
+        "runs", type=Path, nargs="+", metavar="RUN", help="a run's folder or summary.json; the first is the baseline"
+    )
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with every task's answers")
     add_gate_arguments(parser)
 
 
@@ -27,9 +34,24 @@ def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = gate_settings(arguments)
-    _refuse_shard(arguments.candidate)
-    return show_verdict(gate(read_baseline(arguments.baseline), read_baseline(arguments.candidate), settings))
+    settings, paths = gate_settings(arguments), arguments.runs
+    if len(paths) == 1 and not arguments.html:
+        raise InputError("There is nothing to compare one run with. Name the baseline, and then the other runs.")
+    if len(paths) != 2 and settings != GateSettings():
+        raise InputError("The gate's settings apply to two runs: a baseline and a candidate. Leave them out.")
+    summaries, verdict = list(map(read_baseline, paths)), None
+    if len(paths) == 2:
+        _refuse_shard(paths[1])
+        verdict = gate(summaries[0], summaries[1], settings)
+        if not arguments.html:
+            return show_verdict(verdict)
+    contenders = list(map(Contender, _names(paths), summaries, map(_stored_run, paths)))
+    if arguments.html:
+        _write_page(arguments.html, contenders, verdict)
+    if verdict:
+        return show_verdict(verdict)
+    print(*table(contenders), sep="\n")
+    return 0
 
 
 def gate_settings(arguments: argparse.Namespace) -> GateSettings:
@@ -43,10 +65,33 @@ def show_verdict(result: GateVerdict) -> int:
     return 0 if result["passed"] else 1
 
 
+def _write_page(file: Path, contenders: Sequence[Contender], verdict: GateVerdict | None) -> None:
+    # Jinja and Pygments are loaded only once there is a page to write.
+    from ..reports.page.comparison import comparison_page
+
+    if file.suffix == ".json" or file.is_dir():
+        raise InputError(f"--html would write a page to {file}. Name a file such as comparison.html.")
+    write_text(file, comparison_page(contenders, verdict, whole_file=True))
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Name the runs by as much of their paths as tells them apart."""
+    places = [Path(os.path.abspath(_folder(path))) for path in paths]
+    common = os.path.commonpath([place.parent for place in places])
+    return [str(place.relative_to(common)) for place in places]
+
+
+def _folder(path: Path) -> Path:
+    return path.parent if path.name == "summary.json" else path
+
+
+def _stored_run(path: Path) -> StoredRun | None:
+    return StoredRun(_folder(path)) if holds_run(_folder(path)) else None
+
+
 def _refuse_shard(candidate: Path) -> None:
-    folder = candidate.parent if candidate.name == "summary.json" else candidate
-    if holds_run(folder) and (shard := StoredRun(folder).manifest.shard) and shard["of"] > 1:
-        raise InputError(f"{folder} is only shard {shard['number']}/{shard['of']}. Gate after `agentbench merge`.")
+    if (run := _stored_run(candidate)) and (shard := run.manifest.shard) and shard["of"] > 1:
+        raise InputError(f"{run.folder} is only shard {shard['number']}/{shard['of']}. Gate after `agentbench merge`.")
 
 
 def _flag(name: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..gate.completion import stopped_early
 from ..host.text import printable, shorten
 from ..results.summary_format import Summary
 from .scorecard import comparison, percent, scorecards, spending
@@ -43,8 +44,10 @@ def _lines(summary: Summary) -> Iterator[str]:
             yield from _tasks(f"Lost on {name}", compared["lost"])
             yield from _tasks(f"Gained on {name}", compared["gained"])
     cards = scorecards(summary)
-    if remarks := [f"- {_plain(card.benchmark)}: {_plain(remark)}" for card in cards for remark in card.remarks]:
-        yield from ["", *remarks]
+    remarks = [f"{card.benchmark}: Failed by cause: {card.causes}" for card in cards if card.causes]
+    remarks += [f"{card.benchmark}: {remark}" for card in cards for remark in card.remarks]
+    if remarks:
+        yield from ["", *(f"- {_plain(remark)}" for remark in remarks)]
     if gate:
         yield from ["", "#### The gate", ""]
         for line in lines(gate, with_tasks=False):
@@ -64,8 +67,10 @@ def _table(summary: Summary) -> Iterator[str]:
         against = ["not compared", ""] if gated else []
         if compared := comparison(summary, card.benchmark):
             against = [percent(compared["baseline_score"]), f"{100 * compared['difference']:+.1f} points"]
-            if compared["unpaired"]:  # The score itself may be over more tasks.
+            if compared["unpaired"] or stopped_early(summary):  # The score itself may be over more tasks.
                 against[1] += f" on {compared['pairs']:,} paired"
+            if compared.get("improved"):
+                against[1] += ", better"
         cells = [card.benchmark, card.metric, card.score, card.interval, *against, card.basis, card.counts]
         yield f"| {' | '.join(map(_plain, cells))} |"
 

@@ -1,6 +1,6 @@
 """Renders an attempt for a terminal. Whatever is quoted is indented, so that it cannot pass for a heading."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
@@ -25,6 +25,16 @@ def side_by_side(left: str, right: str, width: int) -> Iterator[str]:
             for at in range(0, max(1, *map(len, pair)), column):
                 one, other = (line[at : at + column] for line in pair)
                 yield f"{one:{column}} {_SIGNS[change]} {other}".rstrip()
+
+
+def aligned(rows: Sequence[Sequence[str]], *, right: Container[int]) -> list[str]:
+    """Set a table in columns. ``right`` has the numbers of the columns that hold figures."""
+    cells = [list(map(one_line, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(f"{cell:{'>' if at in right else '<'}{widths[at]}}" for at, cell in enumerate(row)).rstrip()
+        for row in cells
+    ]
 
 
 def one_line(text: str) -> str:

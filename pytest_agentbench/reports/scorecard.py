@@ -19,6 +19,8 @@ class Scorecard:
     #: The tasks that the score is the mean of, such as ``148 tasks``.
     basis: str
     counts: str
+    #: The failed attempts by cause. It is empty if none failed, or the summary is from an earlier release.
+    causes: str
     #: Further figures, and what a reader must know about all of them.
     remarks: list[str]
     scored: bool
@@ -82,6 +84,7 @@ def _scorecard(name: str, figures: BenchmarkSummary, agent_may_pay: bool) -> Sco
         interval=" to ".join(map(percent, figures["interval"] or [])),
         basis=count(size, "task") if scored == size else f"{scored:,} of {count(size, 'task')}",
         counts=", ".join(f"{number:,} {status}" for status, number in counts.items() if number),
+        causes=", ".join(f"{number:,} {cause_in_words(cause)}" for cause, number in figures.get("causes", {}).items()),
         remarks=remarks + figures["caveats"],
         scored=score is not None,
         complete=not open_attempts,
@@ -90,6 +93,10 @@ def _scorecard(name: str, figures: BenchmarkSummary, agent_may_pay: bool) -> Sco
 
 def _listing(figures: dict[str, float]) -> str:
     return ", ".join(f"{key} {percent(value)}" for key, value in figures.items())
+
+
+def cause_in_words(cause: str) -> str:
+    return cause.replace("_", " ")
 
 
 def percent(value: float | None) -> str:

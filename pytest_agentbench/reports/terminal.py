@@ -1,22 +1,63 @@
-"""Renders the last lines that a run prints."""
+"""Renders the last lines that a run prints, and the table of several runs."""
 
 import shlex
+from collections.abc import Sequence
 
+from ..gate.completion import stopped_early
 from ..results.summary_format import Summary
-from .scorecard import scorecards, spending
+from .plain import aligned, one_line
+from .scorecard import cause_in_words, scorecards, spending
+from .standings import COLUMNS, Contender, legend, standings
 
 
 def ending(summary: Summary, folder: str) -> list[str]:
     lines = []
-    cards = scorecards(summary)
-    for card in cards:
+    for card in scorecards(summary):
         interval = f" (95% interval {card.interval})" if card.interval else ""
         score = f"{card.metric} {card.score}{interval} over {card.basis}"
         lines.append(f"{card.benchmark}: {score if card.scored else card.score}")
-        lines += [f"  {line}" for line in (card.counts, *card.remarks)]
+        causes = [f"failed by cause: {card.causes}"] if card.causes else []
+        lines += [f"  {line}" for line in (card.counts, *causes, *card.remarks)]
     if spent := spending(summary["usage"]):
         lines.append(f"spent: {spent}")
-    lines.append(f"results: {folder}")
-    if summary.get("finished") is False or not all(card.complete for card in cards):
-        lines.append(f"To finish this run, repeat the command with --agentbench-results={shlex.quote(folder)}")
+    return lines + _whereabouts([summary], folder)
+
+
+def ending_of_several(contenders: Sequence[Contender], summaries: Sequence[Summary], folder: str) -> list[str]:
+    """Give the table, and then what it leaves out of each run's own ending. A caveat that they share is given once."""
+    lines = table(contenders)
+    caveats = (
+        f"{name}: {caveat}"
+        for each in summaries
+        for name, own in each["benchmarks"].items()
+        for caveat in own["caveats"]
+    )
+    lines += dict.fromkeys(caveats)
+    for contender, summary in zip(contenders, summaries, strict=True):
+        if spent := spending(summary["usage"]):
+            lines.append(f"{contender.name} spent: {spent}")
+    return lines + _whereabouts(summaries, folder)
+
+
+def table(contenders: Sequence[Contender]) -> list[str]:
+    lines, tables = [], standings(contenders)
+    for each in tables:
+        own = aligned([COLUMNS, *(row.cells for row in each.rows)], right={1, 3, 4, 7, 8, 9})
+        if causes := each.causes:
+            counts = [[row.cells[0], *(f"{row.causes.get(cause, 0):,}" for cause in causes)] for row in each.rows]
+            heading = ["Failed by cause", *map(cause_in_words, causes)]
+            own += ["", *aligned([heading, *counts], right=range(1, len(heading)))]
+        if each.notes:
+            own += ["", *map(one_line, each.notes)]
+        lines += [one_line(f"{each.benchmark}: {each.metric}"), *(f"  {line}".rstrip() for line in own), ""]
+    lines += [one_line(f"{each.name} is {each.agent}") for each in contenders if each.agent not in (None, each.name)]
+    return [*lines, *filter(None, [legend(tables)])]
+
+
+def _whereabouts(summaries: Sequence[Summary], folder: str) -> list[str]:
+    """Say where the results are, and how to go on if attempts are open."""
+    lines = [f"results: {folder}"]
+    if any(each.get("finished") is False or not all(card.complete for card in scorecards(each)) for each in summaries):
+        change = "without --agentbench-stop-early and with" if any(map(stopped_early, summaries)) else "with"
+        lines.append(f"To finish this run, repeat the command {change} --agentbench-results={shlex.quote(folder)}")
     return lines

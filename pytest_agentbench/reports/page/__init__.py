@@ -21,7 +21,7 @@ def page(
     rows_omitted: bool = False,
 ) -> str:
     gate, table = summary["gate"], rows(run, summary)
-    chunks, places = pack(run, table)
+    chunks, places = pack(run, [row.slot for row in table])
     index = [row.to_json(places.get(row.slot)) for row in table]
     groups = {name: plan.facets for name, plan in run.manifest.benchmarks.items()}
     html = render(

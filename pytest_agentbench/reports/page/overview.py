@@ -9,11 +9,13 @@ from ...benchmarks.abilities import Aggregates, ability
 from ...benchmarks.catalogue import reader_of
 from ...core.statistics import wilson_interval
 from ...core.usage import AGENT, dollars
-from ...gate.pairing import pair_up
+from ...gate.pairing import pairings
+from ...gate.settings import GateSettings
 from ...host.text import count
 from ...results.store import StoredRun
 from ...results.summary_format import Baseline, BenchmarkSummary, ComparedBenchmark, Summary, UsageSummary
-from ..scorecard import UNKNOWN, Scorecard, comparison, percent, scorecards
+from ..scorecard import UNKNOWN, Scorecard, cause_in_words, comparison, percent, scorecards
+from ..verdict import changed_causes, open_questions
 
 _MOST_GROUPS = 12
 
@@ -45,6 +47,10 @@ class Section:
     bars: list[Bar]
     compared: ComparedBenchmark | None
     charts: list[Chart]
+    #: Each cause in words, with its number of failed attempts.
+    causes: list[tuple[str, int]]
+    #: The causes beside the baseline's, and what a larger run could tell.
+    findings: list[str]
 
 
 def sections(run: StoredRun, summary: Summary, baseline: Baseline | None) -> list[Section]:
@@ -58,10 +64,12 @@ def sections(run: StoredRun, summary: Summary, baseline: Baseline | None) -> lis
         if compared:
             bars.append(Bar("Baseline", compared["baseline_score"], compared["baseline_interval"], ours=False))
         if compared and baseline:
-            pairs = pair_up(baseline["benchmarks"][name], figures, 1).pairs
+            pairs = pairings(baseline, summary, GateSettings())[name].pairs
             now, before = {pair.task: pair.after for pair in pairs}, {pair.task: pair.before for pair in pairs}
         charts = [*_breakdowns(run.manifest.benchmarks[name].facets, now, before), *_leaderboard(name, figures)]
-        found.append(Section(card, figures["counts"], bars, compared, charts))
+        causes = [(cause_in_words(cause), number) for cause, number in figures.get("causes", {}).items()]
+        findings = [*changed_causes(compared), *open_questions(compared)] if compared else []
+        found.append(Section(card, figures["counts"], bars, compared, charts, causes, findings))
     return found
 
 

@@ -15,7 +15,6 @@ from ...host.text import printable
 from ...results.store import StoredRun
 from ..evidence import Evidence, Part, evidence
 from ..turns import ShownConversation, Turn
-from .table import Row
 from .templates import render
 
 #: The most bytes of the page that evidence may take. Attempts that come later are left out.
@@ -28,32 +27,35 @@ _CHUNK = 250_000
 _MOST_TURNS, _MOST_CHECKS, _MOST_LINES = 300, 50, 500
 
 
-def pack(run: StoredRun, rows: Sequence[Row]) -> tuple[list[str], dict[Slot, tuple[int, int]]]:
-    """Return the chunks, and for each attempt that fitted, which chunk has it and where."""
-    share = min(max(_MOST_TEXT // max(1, len(rows)), _SMALLEST_SHARE), _LARGEST_SHARE)
+def pack(run: StoredRun, slots: Sequence[Slot], among: int = 1) -> tuple[list[str], dict[Slot, tuple[int, int]]]:
+    """Return the chunks, and for each attempt that fitted, which chunk has it and where.
+
+    The slots come in the order of their importance. ``among`` is the number of runs that share the page.
+    """
+    share = min(max(_MOST_TEXT // max(1, among * len(slots)), _SMALLEST_SHARE), _LARGEST_SHARE)
     benchmark_named = cache(reader_of)
     chunks: list[str] = []
     places: dict[Slot, tuple[int, int]] = {}
     pending: list[str] = []
-    for slot in _by_priority(rows):
+    for slot in _by_priority(slots):
         found = evidence(run, benchmark_named(slot.benchmark), run.attempt(slot) or Attempt(slot, "unrun"))
         places[slot] = len(chunks), len(pending)
         pending.append(_html(found, share))
         if sum(map(len, pending)) > _CHUNK:
             chunks.append(_compressed(pending))
             pending = []
-            if sum(map(len, chunks)) > _MOST_PACKED:
+            if sum(map(len, chunks)) > _MOST_PACKED / among:
                 break
     return [*chunks, _compressed(pending)], places
 
 
-def _by_priority(rows: Sequence[Row]) -> list[Slot]:
+def _by_priority(slots: Sequence[Slot]) -> list[Slot]:
     """Order the attempts so that one at every task comes before a second at any."""
     seen: Counter[tuple[str, str]] = Counter()
     rounds = {}
-    for row in rows:
-        rounds[row.slot] = seen[row.slot[:2]]
-        seen[row.slot[:2]] += 1
+    for slot in slots:
+        rounds[slot] = seen[slot[:2]]
+        seen[slot[:2]] += 1
     return sorted(rounds, key=rounds.__getitem__)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from ...host.text import count, shorten
-from ..scorecard import percent
+from ..scorecard import cause_in_words, percent
 from . import highlighting
 
 
@@ -24,7 +24,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(percent=percent, shorten=shorten, counted=count)
+    environment.filters.update(percent=percent, shorten=shorten, counted=count, cause_in_words=cause_in_words)
     environment.filters.update(code=highlighting.code, prose=highlighting.prose, drawn=highlighting.drawn)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -1,0 +1,53 @@
+"""Chooses the folders in which a command stores its runs."""
+
+import re
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.hashing import digest
+from ..results.agent_record import recorded_spec
+
+#: The folder in the root directory under which a run is stored by default.
+DEFAULT_PARENT = "agentbench-results"
+
+
+def new_folder(root: Path) -> Path:
+    parent = root / DEFAULT_PARENT
+    folder = parent / time.strftime("%Y%m%d-%H%M%S")
+    try:
+        parent.mkdir(exist_ok=True)
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            folder = Path(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=parent))
+            folder.chmod(parent.stat().st_mode)
+    except OSError as error:
+        raise InputError(f"Cannot store the run in {parent}: {error}. Pass --agentbench-results=DIR.") from None
+    return folder
+
+
+def agent_folders(specs: Sequence[str]) -> list[str]:
+    """Name a subfolder for each of several agents.
+
+    A name comes from its agent alone, so a resume may add agents or reorder them. Agents whose names would be the same
+    get a hash too.
+    """
+    shown = [recorded_spec(spec) for spec in specs]
+    if twice := next((spec for spec in shown if shown.count(spec) > 1), None):
+        raise InputError(
+            f"The agent {twice!r} is named twice. For more attempts of one agent, use --agentbench-attempts."
+        )
+    names = [_slug(spec) for spec in shown]
+    return [
+        name if names.count(name) == 1 else f"{name}~{digest(spec)[:8]}"
+        for name, spec in zip(names, shown, strict=True)
+    ]
+
+
+def _slug(spec: str) -> str:
+    """Shorten an absolute path to its last part, and keep what is safe on any file system."""
+    short = re.sub(r"(?<![^:\s])/\S*/", "", spec)
+    return re.sub(r"[^a-z0-9_.-]+", "-", short.lower())[-80:].strip(".-") or "agent"

@@ -1,6 +1,6 @@
 """Registering the plugin's parts, each in the process where it belongs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pytest
 
@@ -9,6 +9,7 @@ from ..core.errors import InputError
 from ..host.file_watch import WATCH
 from ..host.interruption import Interruption
 from ..host.secrets import redact
+from ..run.coordination import Coordination
 from ..run.tracebacks import describe
 from . import link
 from .collection import Collection
@@ -23,29 +24,32 @@ from .worker import Worker
 def activate(config: pytest.Config) -> None:
     _register_own_benchmarks(config)
     try:
-        options = read_options(config)
+        agents = read_options(config)
         # Without xdist, one process is both controller and worker.
-        controller = None if hasattr(config, "workerinput") else Controller(config, options)
+        controller = None if hasattr(config, "workerinput") else Controller(config, agents)
     except InputError as error:
         raise pytest.UsageError(redact(str(error))) from None
-    if not (options.choice and options.choice.kind == "python"):
+    if not any(options.choice and options.choice.kind == "python" for options in agents):
         WATCH.stop()
 
+    coordinators: Sequence[Coordination]
     if controller:
         _register_controller(config, controller)
-    coordinator = controller.coordinator if controller else link.connect(config.workerinput["agentbench"])  # type: ignore[attr-defined]
-    interruption, collection = Interruption(), Collection(config, options, coordinator)
+        coordinators = controller.coordinators
+    else:
+        coordinators = [link.connect(channel) for channel in config.workerinput["agentbench"]]  # type: ignore[attr-defined]
+    interruption, collection = Interruption(), Collection(config, agents, coordinators[0])
     plugins = config.pluginmanager
     plugins.register(Ending(interruption, controller), "agentbench-ending")
     plugins.register(Redaction(), "agentbench-redaction")
     plugins.register(collection, "agentbench-collection")
-    plugins.register(Worker(options, coordinator, collection, interruption), "agentbench-worker")
+    plugins.register(Worker(agents, coordinators, collection, interruption), "agentbench-worker")
 
 
 def _register_controller(config: pytest.Config, controller: Controller) -> None:
     plugins = config.pluginmanager
     plugins.register(controller, "agentbench-controller")
-    plugins.register(CrashedWorkers(config, controller.options, controller.coordinator), "agentbench-crashes")
+    plugins.register(CrashedWorkers(config, controller), "agentbench-crashes")
     if config.getoption("htmlpath", None):
         from .html_report import HtmlReport
 

@@ -1,7 +1,7 @@
 """Verdicts on the whole run, as reports and properties, so that the exit status, JUnit and HTML agree."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pytest
@@ -9,7 +9,7 @@ import pytest
 from ..core.attempt import Slot
 from ..host.secrets import redact
 from ..host.text import printable
-from ..reports.verdict import lines, not_covered, sentence
+from ..reports.verdict import early_stop, lines, not_covered, sentence
 from ..results.manifest import FORMAT
 from ..results.summary_format import GateVerdict, Summary
 from ..run.coordinator import Coordinator
@@ -31,17 +31,17 @@ class RunCheck(NamedTuple):
     lines: list[str]
 
 
-def checks_of(summary: Summary | None, coordinator: Coordinator, options: RunOptions) -> dict[str, RunCheck]:
+def checks_of(summary: Summary | None, coordinators: Sequence[Coordinator], options: RunOptions) -> dict[str, RunCheck]:
     """Judge the run as a whole, and save it as a baseline if that is asked for."""
-    checks = {}
+    checks, keeper = {}, coordinators[0].gate  # A command with a baseline has one agent.
     summary = summary or _NO_RUN
-    if verdict := summary["gate"] or coordinator.gate.judge(summary):
+    if verdict := summary["gate"] or keeper.judge(summary):
         checks["gate"] = RunCheck(verdict["passed"], [sentence(verdict), *lines(verdict)])
-    if saved := coordinator.gate.save(summary):
+    if saved := keeper.save(summary):
         checks["baseline"] = RunCheck(*saved)
-    if coordinator.recounted and not options.judged_as_a_whole:
-        names = [f"  {node_id}" for node_id, slot in coordinator.slots.items() if slot in coordinator.recounted]
-        checks["excluded"] = RunCheck(False, [_RECOUNTED, *names])
+    recounted = [f"  {test}" for each in coordinators for test, slot in each.slots.items() if slot in each.recounted]
+    if recounted and not options.judged_as_a_whole:
+        checks["excluded"] = RunCheck(False, [_RECOUNTED, *recounted])
     return checks
 
 
@@ -72,24 +72,29 @@ def log_cut_short(config: pytest.Config, last: pytest.TestReport) -> None:
         config.hook.pytest_runtest_logreport(report=report)
 
 
-def add_suite_properties(config: pytest.Config, summary: Summary) -> None:
-    """Give JUnit the run's figures."""
+def add_suite_properties(config: pytest.Config, summary: Summary, agent: str | None) -> None:
+    """Give JUnit a run's figures. ``agent`` is its label among several."""
     usage = summary["usage"]
     values: dict[str, object] = {"agent": summary["agent"]["spec"], "cost": usage["cost"] if usage else None}
     if verdict := summary["gate"]:
         values["verdict"] = verdict["verdict"]
+        values["improved"] = "true" if verdict.get("improved") else "false"
+        values["stopped_early"] = early_stop(verdict) or None
         # A case that passes has no text in JUnit, so the suite says what the gate does not cover.
         values["left_out"] = printable(not_covered(verdict) or "") or None
     for name, figures in summary["benchmarks"].items():
         low, high = figures["interval"] or (None, None)
         own = {"metric": figures["metric"], "score": figures["score"], "low": low, "high": high, **figures["counts"]}
+        own |= {f"causes.{cause}": number for cause, number in figures.get("causes", {}).items()}
+        before = verdict["benchmarks"][name].get("baseline_causes", {}) if verdict else {}
+        own |= {f"baseline_causes.{cause}": number for cause, number in before.items()}
         values |= {f"{name}.{key}": value for key, value in own.items()}
     # ``record_testsuite_property`` does the same, but is a fixture, and loses its values under xdist.
     for plugin in config.pluginmanager.get_plugins():
         if hasattr(type(plugin), "add_global_property"):
             for key, value in values.items():
                 if value is not None:
-                    plugin.add_global_property(f"agentbench.{key}", value)
+                    plugin.add_global_property(".".join(filter(None, ["agentbench", agent, key])), value)
 
 
 def keep_missed(config: pytest.Config, missed: set[str]) -> None:

@@ -1,7 +1,8 @@
 """Turning benchmarks into items: one for each attempt at each task."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -26,17 +27,19 @@ _NODE_ID = re.compile(r"(?:\.\./)*(([\w-]+)::.+)", re.DOTALL)
 
 
 class Collection:
-    def __init__(self, config: pytest.Config, options: RunOptions, coordinator: Coordination) -> None:
+    def __init__(self, config: pytest.Config, agents: Sequence[RunOptions], coordinator: Coordination) -> None:
         #: The first usage mistake. If it were raised inside a collector, it would be shown as a broken test file.
         self.mistake: str | None = None
         self.finished = False
-        #: What to tell the user about the choice of benchmarks.
-        self.notes: list[str] = []
+        #: What to tell the user about the choice of agents and benchmarks.
+        self.notes = [f"{each.label} is {each.agent}" for each in agents if each.label and each.dry]
         self.shard: Shard | None = None
         self._config = config
-        self._options = options
+        self._agents = agents
+        #: The agents' options differ in nothing that collection reads.
+        self._options = agents[0]
         self._coordinator = coordinator
-        self._benchmarks = {chosen.name: chosen for chosen in options.benchmarks}
+        self._benchmarks = {chosen.name: chosen for chosen in self._options.benchmarks}
         self._node_ids: list[str] = []
         self._only_named = False
 
@@ -155,19 +158,21 @@ class Collection:
         return [each for each in self._options.benchmarks if names & {each.name, each.listing.family}]
 
     def _parameters(self, benchmarks: list[ChosenBenchmark]) -> list[tuple[str, PlannedAttempt]]:
-        """Return each attempt with the id of its test."""
+        """Return each attempt with the id of its test. Agents take turns, so a run that is cut short still compares."""
         parameters = []
         for chosen in benchmarks:
             prefix = f"{chosen.name}-" if len(benchmarks) > 1 else ""
             for planned in plan_attempts(chosen, self._options, self._coordinator.say):
                 suffix = f"-run{planned.number}" if planned.rules.attempts > 1 else ""
-                parameters.append((f"{prefix}{planned.task.id}{suffix}", planned))
+                for agent in self._agents:
+                    name = f"{prefix}{planned.task.id}{suffix}{f'-{agent.label}' if agent.label else ''}"
+                    parameters.append((name, replace(planned, agent=agent.place)))
         return parameters
 
     def _built_in_items(self, session: pytest.Session, marked: list[pytest.Item]) -> list[pytest.Item]:
         replaced = {planned.chosen.name for item in marked if (planned := planned_of(item))}
-        agent = self._options.choice.spec if self._options.choice else None
-        suites = [Suite.of(each, session, agent) for each in self._wanted() if each.name not in replaced]
+        agents = [each.choice.spec for each in self._agents if each.choice]
+        suites = [Suite.of(each, session, agents) for each in self._wanted() if each.name not in replaced]
         # This bypasses pytest's collection hooks, where --lf would skip a suite as a file without failures.
         items = [item for suite in suites for item in suite.collect() if isinstance(item, pytest.Item)]
         if self._node_ids and not self.mistake:

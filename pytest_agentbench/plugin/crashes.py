@@ -5,24 +5,23 @@ from collections.abc import Generator
 import pytest
 
 from ..core.attempt import Attempt
-from ..run.coordinator import Coordinator
-from ..run.options import RunOptions
+from .controller import Controller
 from .presentation import properties, tolerate
 
 
 class CrashedWorkers:
-    def __init__(self, config: pytest.Config, options: RunOptions, coordinator: Coordinator) -> None:
+    def __init__(self, config: pytest.Config, controller: Controller) -> None:
         self._config = config
-        self._options = options
-        self._coordinator = coordinator
+        self._controller = controller
         self._crashed: dict[str, Attempt] = {}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
-        if slot := self._coordinator.slots.get(crashitem):
-            attempt = self._crashed[crashitem] = self._coordinator.note_crash(slot, str(report.longrepr))
+        if coordinator := self._controller.coordinator_of(crashitem):
+            slot = coordinator.slots[crashitem]
+            attempt = self._crashed[crashitem] = coordinator.note_crash(slot, str(report.longrepr))
             report.when = "setup"
-            if self._options.judged_as_a_whole:
+            if self._controller.options.judged_as_a_whole:
                 tolerate(attempt, report)
 
     @pytest.hookimpl(wrapper=True)

@@ -19,7 +19,7 @@ class Ending:
         """Make a cancelled CI job end as Ctrl-C does: with a summary, and the way to resume."""
         self._session = session
         if self._controller:
-            self._interruption.listen(termination=True, last_words=self._controller.summary)
+            self._interruption.listen(termination=True, last_words=self._controller.summaries)
         else:
             self._interruption.listen(termination=False, last_words=lambda: None)
 

@@ -29,7 +29,6 @@ class HtmlReport:
     def __init__(self, config: pytest.Config, controller: Controller) -> None:
         self._config = config
         self._controller = controller
-        self._coordinator = controller.coordinator
         #: What failed that the stored run does not know of, such as an ordinary test.
         self._other_failures: set[str] = set()
         self._has_media = False
@@ -40,20 +39,14 @@ class HtmlReport:
             report.set_data("renderCollapsed", ["all"])
 
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
-        # Jinja and Pygments are loaded only once there is a report to write.
-        from ..reports.page import page
-
-        summary, run = self._controller.summary(), self._coordinator.run
-        if summary and run:
-            failures, omitted = sorted(self._other_failures), self._attempts > _MOST_ROWS
-            try:
-                prefix.append(
-                    page(run, summary, self._coordinator.gate.baseline, other_failures=failures, rows_omitted=omitted)
-                )
-            except (OSError, InputError) as error:
-                prefix.append(f"<p>The stored run cannot be shown: {html.escape(printable(str(error)))}</p>")
-            if not self._has_media:
-                prefix.append(_NO_PLAYERS)
+        if not self._controller.summaries():
+            return
+        try:
+            prefix.append(self._page())
+        except (OSError, InputError) as error:
+            prefix.append(f"<p>The stored run cannot be shown: {html.escape(printable(str(error)))}</p>")
+        if not self._has_media:
+            prefix.append(_NO_PLAYERS)
 
     # This runs last, as other plugins expect the cells to be there.
     @pytest.hookimpl(trylast=True)
@@ -76,10 +69,22 @@ class HtmlReport:
             log = printable(html.unescape("\n".join(data)))
             data[:] = [html.escape(shorten(log, max(200, _LOGS // self._attempts)), quote=False)]
 
+    def _page(self) -> str:
+        # Jinja and Pygments are loaded only once there is a report to write.
+        from ..reports.page import page
+        from ..reports.page.comparison import comparison_page
+
+        failures = sorted(self._other_failures)
+        if contenders := self._controller.contenders():
+            return comparison_page(contenders, other_failures=failures)
+        [(coordinator, summary)] = self._controller.summaries().items()
+        assert coordinator.run
+        omitted = self._attempts > _MOST_ROWS
+        return page(coordinator.run, summary, coordinator.gate.baseline, other_failures=failures, rows_omitted=omitted)
+
     def _is_stored(self, report: pytest.TestReport) -> bool:
-        return report.when != "teardown" and report.nodeid in self._coordinator.slots
+        return report.when != "teardown" and self._controller.coordinator_of(report.nodeid) is not None
 
     @cached_property
     def _attempts(self) -> int:
-        run = self._coordinator.run
-        return max(1, len(run.manifest.selected()) if run else 0)
+        return max(1, sum(len(each.slots) for each in self._controller.coordinators))

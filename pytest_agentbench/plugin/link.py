@@ -7,6 +7,8 @@ derived from the signatures of ``Coordination``.
 
 import json
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple, Protocol, cast, get_type_hints
 
@@ -21,6 +23,8 @@ class Channel(Protocol):
     def send(self, item: str) -> None: ...
 
     def receive(self) -> str: ...
+
+    def setcallback(self, callback: Callable[[str], None]) -> None: ...
 
 
 class _Signature(NamedTuple):
@@ -41,7 +45,18 @@ def connect(channel: Channel) -> Coordination:
     return cast(Coordination, _Remote(channel))
 
 
-def respond(coordinator: Coordination, request: str) -> str:
+def serve(coordinator: Coordination, channel: Channel) -> Channel:
+    """Answer the calls that arrive on a new channel, and return that channel for the worker."""
+
+    def reply(request: str) -> None:
+        with suppress(OSError):  # The worker may have died while it waited.
+            channel.send(_respond(coordinator, request))
+
+    channel.setcallback(reply)
+    return channel
+
+
+def _respond(coordinator: Coordination, request: str) -> str:
     """Carry out a worker's call. This always replies, or the worker would wait for ever."""
     number, method, values = json.loads(request)
     try:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -15,8 +16,10 @@ from ..benchmarks.listing import BenchmarkOptions, ChosenBenchmark
 from ..core.errors import InputError
 from ..gate.settings import NUMBERS, GateSettings
 from ..host import secrets
+from ..host.run_folder import holds_run
+from ..run.folders import agent_folders
 from ..run.options import RunOptions
-from .options import flag, typed_agent
+from .options import flag, typed_agents
 
 N = TypeVar("N", int, float)
 
@@ -25,15 +28,16 @@ _DRY_MODES = ["collectonly", "setuponly", "setupplan", "showfixtures", "show_fix
 _LONGEST_TIMEOUT = 604_800
 
 
-def read_options(config: pytest.Config) -> RunOptions:
-    agent = config.getoption("agentbench_agent")
+def read_options(config: pytest.Config) -> list[RunOptions]:
+    """Return the options of each agent's run. A dry run without an agent has one set too."""
+    agents = typed_agents(config)
     dry = any(config.getoption(mode, False) for mode in _DRY_MODES)
-    if agent is not None and not typed_agent(config):
+    if config.getoption("agentbench_agent") and not agents:
         raise InputError(
             "The agent is named in addopts or PYTEST_ADDOPTS, where every pytest command would spend money. "
             "Name it on the command line instead."
         )
-    if not agent and not dry:
+    if not (agents and all(agents)) and not dry:
         raise InputError(f"No agent is named. Pass --agent=SPEC, or {flag('agent')}=SPEC if --agent is your own.")
     if config.getoption("dist", None) == "each":
         raise InputError("With --dist=each, every worker would pay for the same attempts. Use --agentbench-attempts.")
@@ -42,13 +46,13 @@ def read_options(config: pytest.Config) -> RunOptions:
     budget, rpm = _number(config, "budget", float, zero=True), _number(config, "rpm", float)
     shares = shard[1] if shard else 1
     arguments, progress = _arguments(config), _number(config, "progress", float, zero=True)
-    choice = choose(agent, arguments, config.invocation_params.dir) if agent else None
-    timeout = _number(config, "timeout", float) or (choice and choice.settings.timeout_seconds) or 3600
-    return RunOptions(
+    shared = RunOptions(
         root=config.rootpath,
-        agent=agent,
+        agent=None,
         arguments=arguments,
-        choice=choice,
+        choice=None,
+        place=0,
+        subfolder=None,
         benchmarks=benchmarks,
         implied=frozenset(each.name for each in benchmarks) - {spec.partition(":")[0] for spec in _specs(config)},
         attempts=_number(config, "attempts", int),
@@ -57,6 +61,7 @@ def read_options(config: pytest.Config) -> RunOptions:
         baseline=_path(config, "baseline"),
         save_baseline=_path(config, "save_baseline"),
         gate=_gate(config),
+        stop_early=_stop_early(config),
         shard=shard,
         limit=_number(config, "limit", int),
         results=_path(config, "results"),
@@ -64,12 +69,54 @@ def read_options(config: pytest.Config) -> RunOptions:
         attempt_budget=_number(config, "attempt_budget", float),
         rpm=None if rpm is None else rpm / shares,
         progress=30 if progress is None else progress,
-        timeout=min(timeout, _LONGEST_TIMEOUT),
+        timeout=_timeout(config, None),
         grade_timeout=_number(config, "grade_timeout", float),
         sandbox=_value(config, "sandbox") or "auto",
         image=_value(config, "image") or None,
         dry=dry,
     )
+    if len(agents) < 2:
+        return [_with_agent(config, shared, agents[0]) if any(agents) else shared]
+    _check_several(shared)
+    each = [_with_agent(config, shared, agent) for agent in agents]
+    return [
+        replace(each[place], place=place, subfolder=name, results=shared.results / name if shared.results else None)
+        for place, name in enumerate(agent_folders(secrets.redact(agents)))
+    ]
+
+
+def _with_agent(config: pytest.Config, options: RunOptions, agent: str) -> RunOptions:
+    choice = choose(agent, options.arguments, config.invocation_params.dir)
+    return replace(options, agent=agent, choice=choice, timeout=_timeout(config, choice.settings.timeout_seconds))
+
+
+def _timeout(config: pytest.Config, agents_own: float | None) -> float:
+    return min(_number(config, "timeout", float) or agents_own or 3600, _LONGEST_TIMEOUT)
+
+
+def _check_several(options: RunOptions) -> None:
+    """Refuse what makes sense for one agent only."""
+    if options.judged_as_a_whole:
+        name = "baseline" if options.baseline else "save_baseline"
+        raise InputError(
+            f"Several agents are compared with the first of them, and take no {flag(name)}. "
+            f"Name one agent, or leave the option out. If the ini file sets it, pass -o agentbench_{name}=."
+        )
+    if options.results and holds_run(options.results):
+        raise InputError(
+            f"{options.results} holds one agent's run, but each of several gets a folder of its own under it. "
+            f"Choose another {flag('results')}."
+        )
+
+
+def _stop_early(config: pytest.Config) -> bool:
+    """Say whether the run may stop early. The ini key is meant for the runs that have a baseline."""
+    gated = bool(_value(config, "baseline"))
+    if config.getoption("agentbench_stop_early") and not gated:
+        raise InputError(
+            f"{flag('stop_early')} stops when the gate's verdict is known. Pass {flag('baseline')}=FILE too."
+        )
+    return _switch(config, "stop_early") and gated
 
 
 def _value(config: pytest.Config, name: str) -> str:

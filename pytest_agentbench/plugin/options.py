@@ -1,6 +1,8 @@
 """The command-line options and their ini keys."""
 
+import os
 import re
+import shlex
 from collections.abc import Sequence
 
 import pytest
@@ -36,6 +38,7 @@ _SINGLE = {
 _SWITCHES = {
     "official": "Follow each benchmark's leaderboard protocol: its attempts, retries, limits and prompt.",
     "strict": "Fail an inconclusive gate too.",
+    "stop_early": "Take the tasks in a random order, and start no further attempt once the gate's verdict is known.",
     "judge_explores": "Let the judge read the repository before its verdict.",
 }
 #: The options that repeat, each with its flag too.
@@ -53,10 +56,12 @@ def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("agentbench", "testing coding agents")
     group.addoption(
         flag("agent"),
+        action="append",
         metavar="SPEC",
         help="Run benchmarks on this agent: a fixture, an entry point, module[:name], file.py[:name], "
         "openai/MODEL, anthropic/MODEL, bedrock/MODEL, cmd:COMMAND, codex/MODEL, opencode/MODEL, claude-code/MODEL, "
-        "file.yaml, replay:PATH, oracle or null. Also --agent, unless your conftest defines that.",
+        "file.yaml, replay:PATH, oracle or null. Also --agent, unless your conftest defines that. "
+        "Repeat it to compare several agents on the same tasks.",
     )
     for name, (_, metavar, text) in _REPEATED.items():
         group.addoption(
@@ -78,7 +83,11 @@ def add_agent_alias(config: pytest.Config, parser: pytest.Parser, args: list[str
         if unknown:
             config.stash[_ALIASED] = True
             parser.getgroup("agentbench").addoption(
-                "--agent", dest="agentbench_agent", metavar="SPEC", help=f"The same as {flag('agent')}."
+                "--agent",
+                dest="agentbench_agent",
+                action="append",
+                metavar="SPEC",
+                help=f"The same as {flag('agent')}.",
             )
 
 
@@ -118,10 +127,10 @@ def typed_keyword(config: pytest.Config) -> bool:
 def repeatable(config: pytest.Config) -> list[str]:
     """List the options that make another command try the same agent in the same way."""
     about_this_run = {"results", "limit", "shard", "baseline", "save_baseline", "margin", "max_unpaired", "strict"}
-    about_this_run |= {"min_score", "max_cost_growth"}
+    about_this_run |= {"min_score", "max_cost_growth", "stop_early"}
     if re.fullmatch(r"[0.]+", config.getoption("agentbench_budget") or ""):  # It would let nothing run.
         about_this_run.add("budget")
-    words = [f"{'--agent' if _ALIASED in config.stash else flag('agent')}={config.getoption('agentbench_agent')}"]
+    words = [f"{'--agent' if _ALIASED in config.stash else flag('agent')}={spec}" for spec in typed_agents(config)]
     for name in (each for each in (*_REPEATED, *_SINGLE, *_SWITCHES) if each not in about_this_run):
         given = config.getoption(f"agentbench_{name}") or []
         values = given if isinstance(given, list) else [given]
@@ -129,8 +138,14 @@ def repeatable(config: pytest.Config) -> list[str]:
     return words
 
 
-def typed_agent(config: pytest.Config) -> bool:
-    return typed(config, flag("agent")) or (_ALIASED in config.stash and typed(config, "--agent"))
+def typed_agents(config: pytest.Config) -> list[str]:
+    """List the agents that the command line itself names. pytest has put those from ``addopts`` before them."""
+    flags = [flag("agent"), "--agent"] if _ALIASED in config.stash else [flag("agent")]
+    if not typed(config, *flags):
+        return []
+    added = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
+    named: list[str] = config.getoption("agentbench_agent") or []
+    return named[sum(arg.partition("=")[0] in flags for arg in added) :]
 
 
 def _any_of(args: Sequence[object], flags: Sequence[str]) -> bool:

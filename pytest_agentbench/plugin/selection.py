@@ -8,6 +8,7 @@ import pytest
 
 from ..core.errors import InputError, suggest
 from ..core.hashing import digest
+from ..gate.order import attempt_order
 from ..host.text import count
 from .items import planned_of
 
@@ -31,21 +32,21 @@ def without_replaced(items: list[pytest.Item]) -> list[pytest.Item]:
         if planned := planned_of(item):
             if chosen[planned.chosen.name] != _test_of(item):
                 continue
-            if planned.slot in seen:
+            if (planned.agent, planned.slot) in seen:
                 raise InputError(
                     f"{_test_of(item)} has further parameters, so it would make each attempt more than once. "
                     "Make one run per value instead, with --agentbench-arg."
                 )
-            seen.add(planned.slot)
+            seen.add((planned.agent, planned.slot))
         kept.append(item)
     return kept
 
 
 def matching(items: list[pytest.Item], node_ids: list[str]) -> list[pytest.Item]:
-    """Find the items with these ids. An id without ``-runN``, or without brackets, stands for all that share it."""
+    """Find the items with these ids. One without ``-agentN``, ``-runN`` or brackets stands for all that share it."""
     by_id = defaultdict(list)
     for item in items:
-        for name in {item.nodeid, _without_run(item.nodeid), _test_of(item)}:
+        for name in {item.nodeid, _without_agent(item.nodeid), _without_run(item.nodeid), _test_of(item)}:
             by_id[name].append(item)
     for node_id in node_ids:
         if node_id not in by_id:
@@ -63,7 +64,9 @@ def stale_last_failures(config: pytest.Config, items: list[pytest.Item]) -> str 
     tasks = set(map(_without_run, failed))
     if not any(planned_of(item) and _without_run(item.nodeid) in tasks for item in items):
         return None
-    return "The last failures had another number of attempts, so --lf would run every task. Use the same number."
+    return (
+        "The last failures had another number of attempts or agents, so --lf would run every task. Use the same number."
+    )
 
 
 def beyond_limit(items: list[pytest.Item], limit: int) -> set[pytest.Item]:
@@ -98,8 +101,19 @@ def slow_first(items: list[pytest.Item], seconds: dict[str, dict[str, float]]) -
     return [next(order) if item in attempts else item for item in items]  # Ordinary tests keep their places.
 
 
+def in_random_order(items: list[pytest.Item], seed: str) -> list[pytest.Item]:
+    """Put the attempts in the order on which a run that may stop early is judged. Ordinary tests keep their places."""
+    attempts = {planned.slot: item for item in items if (planned := planned_of(item))}
+    order = (attempts[slot] for slot in attempt_order(seed, attempts))
+    return [next(order) if planned_of(item) else item for item in items]
+
+
+def _without_agent(node_id: str) -> str:
+    return re.sub(r"-agent\d+\]$", "]", node_id)
+
+
 def _without_run(node_id: str) -> str:
-    return re.sub(r"-run\d+\]$", "]", node_id)
+    return re.sub(r"-run\d+\]$", "]", _without_agent(node_id))
 
 
 def _test_of(item: pytest.Item) -> str:

@@ -1,6 +1,7 @@
 """The built-in tests, which need no file of the user's."""
 
 import re
+from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
@@ -16,13 +17,13 @@ class Suite(pytest.Module):
     """A benchmark's built-in test. Its id is the benchmark's name, wherever the package is installed."""
 
     chosen: ChosenBenchmark
-    _agent: str | None
+    _agents: Sequence[str]
 
     @classmethod
-    def of(cls, chosen: ChosenBenchmark, session: pytest.Session, agent: str | None) -> "Suite":
+    def of(cls, chosen: ChosenBenchmark, session: pytest.Session, agents: Sequence[str]) -> "Suite":
         # At the root directory, the root conftest's hooks apply to it.
         suite = cls.from_parent(session, path=session.config.rootpath, name=chosen.name, nodeid=chosen.name)
-        suite.chosen, suite._agent = chosen, agent
+        suite.chosen, suite._agents = chosen, agents
         suite.add_marker(pytest.mark.agentbench(chosen.name))
         return suite
 
@@ -41,10 +42,11 @@ class Suite(pytest.Module):
         return module
 
     def _fixtures_beside_the_agent(self) -> dict[str, object]:
-        """Return the content of a conftest below the root, such as tests/conftest.py, if the agent is defined there."""
+        """Return the content of a conftest below the root, such as tests/conftest.py, if an agent is defined there."""
+        found: dict[str, object] = {}
         for _, plugin in self.config.pluginmanager.list_name_plugin():
             file = getattr(plugin, "__file__", None) if isinstance(plugin, ModuleType) else None
             below_root = file and file.endswith("conftest.py") and file != str(self.path / "conftest.py")
-            if below_root and self._agent in vars(plugin):
-                return {name: value for name, value in vars(plugin).items() if not _SPECIAL.match(name)}
-        return {}
+            if below_root and vars(plugin).keys() & (set(self._agents) - found.keys()):
+                found = {name: value for name, value in vars(plugin).items() if not _SPECIAL.match(name)} | found
+        return found

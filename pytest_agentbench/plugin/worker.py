@@ -1,42 +1,57 @@
 """The hooks of a process that runs attempts. They drive ``run/attempt.py`` from the phases of a test."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Sequence
 
 import pytest
 
 from ..agents.base import Traits
+from ..agents.choice import Choice
 from ..agents.inputs import AgentInputs
 from ..benchmarks.context import in_progress
+from ..benchmarks.listing import ChosenBenchmark
 from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
+from ..gate.order import seed_for
 from ..host.interruption import Interruption
 from ..host.secrets import redact
 from ..host.text import source_digest
+from ..results.manifest import Manifest
 from ..run import preparation
 from ..run.attempt import RunningAttempt
 from ..run.coordination import Coordination
+from ..run.namesakes import refuse_namesakes
 from ..run.options import RunOptions
 from ..run.plan import PlannedAttempt, outline
+from ..sandbox.runtime import Runtime
 from .attempt_item import AgentSource, AttemptItem
 from .collection import Collection
 from .fixture_agent import find_fixture_agent
 from .fixtures import ATTEMPT
 from .items import planned_of
 from .presentation import present, tolerate
+from .selection import in_random_order
 from .suites import Suite
 
 # These end the session, and leave the attempt to a resumed run.
 _SESSION_ENDS = (KeyboardInterrupt, pytest.exit.Exception)
 
+_Attempts = dict[pytest.Item, PlannedAttempt]
+
 
 class Worker:
-    _harness: preparation.Harness
-    _get_agent: AgentSource
-
     def __init__(
-        self, options: RunOptions, coordinator: Coordination, collection: Collection, interruption: Interruption
+        self,
+        agents: Sequence[RunOptions],
+        coordinators: Sequence[Coordination],
+        collection: Collection,
+        interruption: Interruption,
     ) -> None:
-        self._options = options
-        self._coordinator = coordinator
+        self._agents, self._coordinators = agents, coordinators
+        # The first agent's serve for whatever concerns the whole command.
+        self._options, self._coordinator = agents[0], coordinators[0]
+        #: These two are by the agent's place.
+        self._harnesses: dict[int, preparation.Harness] = {}
+        self._agent_sources: dict[int, AgentSource] = {}
+        self._runtime: Runtime | None = None
         self._collection = collection
         self._interruption = interruption
 
@@ -50,9 +65,9 @@ class Worker:
                 raise InputError(self._collection.mistake)
             attempts = {item: planned for item in session.items if (planned := planned_of(item))}
             if attempts and not session.config.getoption("collectonly"):
-                self._prepare(session.config, attempts)
+                self._prepare(session, attempts)
             else:
-                self._coordinator.preview(outline(attempts.values()), self._collection.notes)
+                self._coordinator.preview(outline(attempts.values()), redact(self._collection.notes))
         except (InputError, InfrastructureError) as error:
             session.items.clear()
             if not hasattr(session.config, "workerinput"):
@@ -63,7 +78,8 @@ class Worker:
     def pytest_runtest_setup_around(self, item: pytest.Item) -> Generator[None]:
         if not (planned := planned_of(item)):
             return (yield)
-        state = item.stash[ATTEMPT] = AttemptItem(RunningAttempt(planned, self._harness), self._get_agent)
+        attempt = RunningAttempt(planned, self._harnesses[planned.agent])
+        state = item.stash[ATTEMPT] = AttemptItem(attempt, self._agent_sources[planned.agent])
         state.clean_up.enter_context(in_progress(state.attempt))
         try:
             return (yield)
@@ -151,39 +167,65 @@ class Worker:
         return report
 
     def pytest_sessionfinish(self) -> None:
-        if hasattr(self, "_harness"):
-            self._harness.runtime.close()
+        if self._runtime:
+            self._runtime.close()
 
-    def _prepare(self, config: pytest.Config, attempts: dict[pytest.Item, PlannedAttempt]) -> None:
-        options, coordinator = self._options, self._coordinator
-        if not (choice := options.choice):
-            raise InputError("Setting up attempts needs an agent. Pass --agent=SPEC.")
+    def _prepare(self, session: pytest.Session, attempts: _Attempts) -> None:
+        by_agent: dict[int, _Attempts] = {}
+        for item, planned in attempts.items():
+            by_agent.setdefault(planned.agent, {})[item] = planned
+        by_agent = dict(sorted(by_agent.items()))
         benchmarks = list(dict.fromkeys(planned.chosen for planned in attempts.values()))
-        traits: Traits
-        if fixture := find_fixture_agent(choice, list(attempts), coordinator):
-            traits, self._get_agent = fixture, fixture.get
-        else:
-            agent = preparation.resolve_agent(choice, benchmarks, options.root)
-            traits, self._get_agent = agent, lambda request: agent
-        inputs = AgentInputs(options.root, traits.modules, traits.shown)
-        preparation.check_price(traits, attempts.values(), options)
-        runtime = preparation.open_runtime(benchmarks, options, coordinator)
-        exits = (pytest.exit.Exception,)
-        self._harness = preparation.Harness(options, coordinator, runtime, traits, inputs, self._interruption, exits)
-        if options.dry:
+        found = {place: self._find_agent(place, own, benchmarks) for place, own in by_agent.items()}
+        refuse_namesakes(list(found.values()))
+        inputs = {
+            place: AgentInputs(self._options.root, each.modules, each.shown) for place, (_, each) in found.items()
+        }
+        self._runtime = preparation.open_runtime(benchmarks, self._options, self._coordinator)
+        for place, (_, traits) in found.items():
+            options, coordinator, exits = self._agents[place], self._coordinators[place], (pytest.exit.Exception,)
+            self._harnesses[place] = preparation.Harness(
+                options, coordinator, self._runtime, traits, inputs[place], self._interruption, exits
+            )
+        if self._options.dry:
             return
 
-        by_id = {item.nodeid: planned for item, planned in attempts.items()}
+        # Every agent's run is checked before any is opened, so that a refusal leaves them all as they were.
+        manifests = {place: self._describe(place, own) for place, own in by_agent.items()}
+        for place, own in by_agent.items():
+            by_id = {item.nodeid: planned for item, planned in own.items()}
+            notes = self._collection.notes + found[place][0].notes
+            preparation.start_run(self._harnesses[place], manifests[place], by_id, notes)
+            if session.config.pluginmanager.hasplugin("timeout"):
+                _add_backstop(own, preparation.longest_attempt(own.values(), manifests[place], self._agents[place]))
+        if self._options.stop_early:
+            # This comes after every plugin that reorders tests, and once the agent's source is known.
+            session.items[:] = in_random_order(session.items, seed_for(manifests[0].agent))
+
+    def _find_agent(self, place: int, attempts: _Attempts, benchmarks: list[ChosenBenchmark]) -> tuple[Choice, Traits]:
+        options = self._agents[place]
+        if not (choice := options.choice):
+            raise InputError("Setting up attempts needs an agent. Pass --agent=SPEC.")
+        traits: Traits
+        if fixture := find_fixture_agent(choice, list(attempts), self._coordinators[place]):
+            traits, self._agent_sources[place] = fixture, fixture.get
+        else:
+            agent = preparation.resolve_agent(choice, benchmarks, options.root)
+            traits, self._agent_sources[place] = agent, lambda request: agent
+        preparation.check_price(traits, attempts.values(), options)
+        return choice, traits
+
+    def _describe(self, place: int, attempts: _Attempts) -> Manifest:
         one_each = {planned.chosen.name: item for item, planned in attempts.items()}
         tests = {name: _identity_of_test(item) for name, item in one_each.items()}
-        notes = self._collection.notes + choice.notes
-        manifest = preparation.start_run(self._harness, by_id, tests, self._collection.shard, notes)
-        if config.pluginmanager.hasplugin("timeout"):
-            # This is the backstop for an agent that cannot be interrupted. It overrides --timeout and markers too.
-            seconds = preparation.longest_attempt(attempts.values(), manifest, options)
-            marker = pytest.mark.timeout(seconds, method="thread", func_only=True)
-            for item in attempts:
-                item.add_marker(marker, append=False)
+        return preparation.describe_run(self._harnesses[place], attempts.values(), tests, self._collection.shard)
+
+
+def _add_backstop(items: Iterable[pytest.Item], seconds: float) -> None:
+    """Let pytest-timeout end an agent that cannot be interrupted. This overrides --timeout and markers too."""
+    marker = pytest.mark.timeout(seconds, method="thread", func_only=True)
+    for item in items:
+        item.add_marker(marker, append=False)
 
 
 def _skip_if_ended(attempt: RunningAttempt) -> None:

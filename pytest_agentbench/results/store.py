@@ -127,7 +127,7 @@ class RunWriter(StoredRun):
             folder.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
             self.resumed = holds_run(folder)
-            super().__init__(folder, _resume(folder, manifest) if self.resumed else _start(folder, manifest))
+            super().__init__(folder, resumed_manifest(folder, manifest) if self.resumed else _start(folder, manifest))
             # Reading them all now finds a damaged file before anything is spent.
             selected = manifest.selected() if self.resumed else []
             ended = [attempt for slot in selected if (attempt := self.attempt(slot))]
@@ -267,7 +267,8 @@ def _start(folder: Path, manifest: Manifest) -> Manifest:
     return manifest
 
 
-def _resume(folder: Path, manifest: Manifest) -> Manifest:
+def resumed_manifest(folder: Path, manifest: Manifest) -> Manifest:
+    """Return the stored run's manifest with this command's selection, or refuse the command. Nothing is written."""
     stored = _read_manifest(folder)
     if differences := stored.differences(manifest):
         raise InputError(

@@ -80,9 +80,9 @@ class RunningAttempt:
             self.outcome = earlier.attempt
         elif self.answer:
             self.answer = restore_answer(self.answer)
-        elif self._harness.traits.varies and earlier.refusal:
+        elif refusal := earlier.needless or (self._harness.traits.varies and earlier.refusal):
             if not (earlier.attempt and earlier.attempt.status == "error"):
-                raise Unrun(earlier.refusal)
+                raise Unrun(refusal)
             self.outcome = earlier.attempt  # It cannot be tried again, so it stays an error.
         self.was_recalled = self.outcome is not None
 
@@ -236,6 +236,7 @@ class RunningAttempt:
             retries=self._retries,
             answered=bool(self.answer and not self.answer.failure) or not self._history.asked,
             facets=self.planned.chosen.facets(self.planned.task),
+            cause=settlement.cause,
         )
         official = ability(self.benchmark, HasOfficialFiles)
         files = redact(official.attempt_files(outcome)) if official else {}

@@ -28,6 +28,8 @@ class EarlierWork:
     replies: list[JournalEntry] = field(default_factory=list)
     #: Why no model may be called.
     refusal: str | None = None
+    #: Why no agent is needed, not even one that calls no model.
+    needless: str | None = None
 
 
 class Coordination(Spending, Protocol):
@@ -52,6 +54,9 @@ class Coordination(Spending, Protocol):
 
     def preview(self, outline: Outline, notes: list[str]) -> None:
         """Build the header of a command that makes no attempt, such as ``--collect-only``."""
+
+    def check(self, manifest: Manifest) -> None:
+        """Refuse a run that could not be resumed, without touching it."""
 
     def start(self, manifest: Manifest, slots: dict[str, Slot], outline: Outline, header: list[str]) -> None:
         """Open or resume the run. ``slots`` has the attempt that each test stands for."""

@@ -3,12 +3,11 @@
 It lives in the process that the user started. Under xdist, each worker's calls arrive on a thread of their own.
 """
 
-import tempfile
 import threading
-import time
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from ..core.errors import InfrastructureError, InputError
 from ..core.usage import AGENT
 from ..gate.completion import only_skipped, skipped_in
 from ..gate.keeper import Gatekeeper
+from ..gate.stopping import EarlyStop
 from ..host.cache import Progress
 from ..host.run_folder import holds_run
 from ..host.secrets import redact
@@ -26,18 +26,27 @@ from ..models.meter import Charge
 from ..results import durations
 from ..results.agent_record import Findings, other_model
 from ..results.manifest import Manifest
-from ..results.store import RunWriter, StoredRun, StoredTry
+from ..results.store import RunWriter, StoredRun, StoredTry, resumed_manifest
 from ..results.summary import summarise
 from ..results.summary_format import Summary
 from .coordination import Coordination, EarlierWork
-from .options import DEFAULT_PARENT, RunOptions
+from .folders import new_folder
+from .options import RunOptions
 from .plan import Outline
 from .progress import ProgressLine
 
+_NEEDLESS = "the gate's verdict is known"
+
+
+def coordinators_for(agents: Sequence[RunOptions], show: Progress) -> list["Coordinator"]:
+    """Make a coordinator for each agent of a command. They share the budget, and any new folder."""
+    budget, folder = Budget(agents[0].budget, agents[0].rpm), cache(partial(new_folder, agents[0].root))
+    return [Coordinator(options, show, budget, folder) for options in agents]
+
 
 class Coordinator(Coordination):
-    def __init__(self, options: RunOptions, show: Progress) -> None:
-        self.budget = Budget(options.budget, options.rpm)
+    def __init__(self, options: RunOptions, show: Progress, budget: Budget, new_folder: Callable[[], Path]) -> None:
+        self.budget = budget
         self.gate = Gatekeeper(options.gate, options.baseline, options.save_baseline, options.results)
         self.run: RunWriter | None = None
         #: The usage mistake for which the run must not start or go on.
@@ -49,7 +58,10 @@ class Coordinator(Coordination):
         self.recounted: list[Slot] = []
         self._options = options
         self._show = show
-        self._progress = ProgressLine(options.progress, self.budget)
+        self._progress = ProgressLine(options.progress, self.budget, options.label)
+        self._new_folder = new_folder
+        self._workers = 0
+        self._early_stop: EarlyStop | None = None
         self._invocation = uuid.uuid4().hex
         self._skipped_before = skipped_in(options.results) if options.results else set()
         self._excluded: dict[tuple[str, str], list[Slot]] = {}
@@ -85,34 +97,44 @@ class Coordinator(Coordination):
     def preview(self, outline: Outline, notes: list[str]) -> None:
         self.header = notes + self.gate.forecast(outline)
 
+    def check(self, manifest: Manifest) -> None:
+        if not self.run and (folder := self._options.results) and holds_run(folder):
+            resumed_manifest(folder, manifest)
+
     def start(self, manifest: Manifest, slots: dict[str, Slot], outline: Outline, header: list[str]) -> None:
         with self._lock:
-            self.budget.workers += 1
+            self._workers += 1
+            self.budget.workers = max(self.budget.workers, self._workers)  # Each starts every agent's run.
             if self.run:
                 if differences := self.run.manifest.differences(manifest):
                     raise InputError(f"The workers disagree about {'; '.join(differences)}. Give them the same files.")
                 return
             self.gate.check_plan(manifest)
-            self.run = RunWriter(self._options.results or self._new_folder(), manifest)
+            folder = self._options.results or self._new_folder() / (self._options.subfolder or "")
+            self.run = RunWriter(folder, manifest)
             self.slots = slots
             self.header = header + (self.gate.forecast(outline) if self._options.judged_as_a_whole else [])
             self.budget.charge(self.run.paid)
             self._progress.begin(len(slots), self.run.kept)
             if reason := self.gate.doomed(outline, manifest):
                 self.budget.halt(reason)
+            if self._options.stop_early and self.gate.baseline:
+                self._early_stop = EarlyStop(self.run, self.gate.baseline, self._options.gate)
+                self._early_stop.note_ended(attempt.slot for attempt in self.run.kept)
 
     def recall(self, slot: Slot, answer_file: str) -> EarlierWork | None:
         with self._storing() as run:
+            needless = _NEEDLESS if self._early_stop and self._early_stop.is_settled(slot.benchmark) else None
             if not run.folder_of(slot).exists():
                 refusal = self.refusal()
-                return EarlierWork(refusal=refusal) if refusal else None
+                return EarlierWork(refusal=refusal, needless=needless) if refusal or needless else None
             attempt, answer = run.attempt(slot), run.answer(slot)
             if attempt and attempt.status == "excluded":
                 self._excluded.setdefault(slot[:2], []).append(slot)
             if answer:
                 run.restore_solution(slot, answer, answer_file)
             calls = [call for call in run.calls(slot) if call.role == AGENT]
-            return EarlierWork(attempt, answer, run.retries(slot), calls, run.replies(slot), self.refusal())
+            return EarlierWork(attempt, answer, run.retries(slot), calls, run.replies(slot), self.refusal(), needless)
 
     def charge(self, slot: Slot, charge: Charge) -> str | None:
         overdrawn = self.budget.charge([charge.call], refund=charge.replaces)
@@ -171,6 +193,16 @@ class Coordinator(Coordination):
 
     # The rest is for the process that the coordinator lives in.
 
+    def note_ended(self, slot: Slot) -> None:
+        """Take an attempt towards stopping early, once its test is torn down and its outcome can no longer change."""
+        if not self._early_stop:
+            return
+        with suppress(InfrastructureError, InputError), self._storing() as run, self._lock:
+            attempt = run.attempt(slot)
+            # A test may skip an attempt for good, but one that the budget left unrun is still to come.
+            if attempt and not (attempt.status == "unrun" and self.refusal()):
+                self._early_stop.note_ended([slot])
+
     def note_crash(self, slot: Slot, explanation: str) -> Attempt:
         """Store an error for the attempt of a worker that died. If that fails, the attempt counts as unrun."""
         attempt = Attempt(slot, "error", explanation=explanation)
@@ -187,7 +219,11 @@ class Coordinator(Coordination):
         # An unrun attempt may have been skipped on purpose. But once the budget is spent, it may be the budget's doing.
         selected = set() if self.budget.refusal() else {slot[:2] for slot in self.slots.values()}
         only_skips = only_skipped(summary, self._skipped_before | selected)
-        summary["finished"] = ran_through and not self.budget.halted and only_skips
+        came_to_an_end = ran_through and not self.budget.halted
+        summary["finished"] = came_to_an_end and only_skips
+        if self._early_stop and came_to_an_end and (stopping := self._early_stop.record(summary)):
+            summary["early_stopping"] = stopping
+            summary["finished"] = only_skips and not stopping["judged"]
         summary["gate"] = self.gate.judge(summary)
         durations.remember(self._seconds)
         return summary
@@ -218,17 +254,3 @@ class Coordinator(Coordination):
                 self._progress.note(ended)
             if line := self._progress.due():
                 self._show(line)
-
-    def _new_folder(self) -> Path:
-        parent = self._options.root / DEFAULT_PARENT
-        folder = parent / time.strftime("%Y%m%d-%H%M%S")
-        try:
-            parent.mkdir(exist_ok=True)
-            try:
-                folder.mkdir()
-            except FileExistsError:
-                folder = Path(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=parent))
-                folder.chmod(parent.stat().st_mode)
-        except OSError as error:
-            raise InputError(f"Cannot store the run in {parent}: {error}. Pass --agentbench-results=DIR.") from None
-        return folder

@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Iterable, Mapping
+from datetime import datetime, timezone
 from pathlib import Path
 
 from ..benchmarks.abilities import HasDataset, ability
@@ -32,7 +33,7 @@ def make_manifest(
         plans[name].facets[task.id] = planned.chosen.facets(task)
         plans[name].selected.setdefault(task.id, []).append(planned.number)
     machine = {"system": platform.system(), "machine": platform.machine(), "python": platform.python_version()}
-    return Manifest(agent, machine, plans)
+    return Manifest(agent, machine, plans, started=datetime.now(timezone.utc).isoformat())
 
 
 def agent_record(options: RunOptions, source: str | None) -> AgentRecord:
@@ -52,12 +53,13 @@ def agent_record(options: RunOptions, source: str | None) -> AgentRecord:
     return record
 
 
-def header(manifest: Manifest, sandbox: str) -> str:
+def header(manifest: Manifest, sandbox: str, label: str | None) -> str:
     parts = [
         f"{name} ({count(len(plan.selected), 'task')}, {count(sum(map(len, plan.selected.values())), 'attempt')})"
         for name, plan in manifest.benchmarks.items()
     ]
-    return f"agentbench: {manifest.agent['spec']} on {', '.join(parts)}; sandbox: {sandbox}"
+    agent = f"{label} is {manifest.agent['spec']}," if label else manifest.agent["spec"]
+    return f"agentbench: {agent} on {', '.join(parts)}; sandbox: {sandbox}"
 
 
 def _plan(planned: PlannedAttempt, test: str, sandbox: str, grade_timeout: float | None) -> BenchmarkPlan:

@@ -7,12 +7,11 @@ from ..agents.choice import Choice
 from ..benchmarks.listing import BenchmarkOptions, ChosenBenchmark
 from ..gate.settings import GateSettings
 
-#: The folder in the root directory under which a run is stored by default.
-DEFAULT_PARENT = "agentbench-results"
-
 
 @dataclass(frozen=True)
 class RunOptions:
+    """The options of one agent's run. A command with several agents has a set for each."""
+
     root: Path
 
     #: The text of ``--agent``. It is None only in a dry run.
@@ -21,6 +20,9 @@ class RunOptions:
     #: What the agent's text and arguments stand for.
     choice: Choice | None
     timeout: float
+    #: Among several agents, its place from 0, and the name of its folder under the command's.
+    place: int
+    subfolder: str | None
 
     #: The benchmarks that an option or the ini file names.
     benchmarks: list[ChosenBenchmark]
@@ -35,10 +37,12 @@ class RunOptions:
     #: The shard's number, from 1, and how many there are.
     shard: tuple[int, int] | None
 
+    #: The run's own folder, if the user named one.
     results: Path | None
     baseline: Path | None
     save_baseline: Path | None
     gate: GateSettings
+    stop_early: bool
 
     budget: float | None
     attempt_budget: float | None
@@ -49,6 +53,11 @@ class RunOptions:
     image: str | None
     #: Whether no test's body will run, as with ``--collect-only``.
     dry: bool
+
+    @property
+    def label(self) -> str | None:
+        """Name one of several agents in the ids of tests. Its own name would get in the way of ``-k``."""
+        return f"agent{self.place + 1}" if self.subfolder else None
 
     @property
     def capped(self) -> bool:

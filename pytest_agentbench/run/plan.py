@@ -21,6 +21,8 @@ class PlannedAttempt:
     task: Task
     number: int
     rules: Rules
+    #: The place of its agent among those of the command.
+    agent: int = 0
 
     @property
     def slot(self) -> Slot:

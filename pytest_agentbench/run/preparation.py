@@ -26,10 +26,12 @@ from ..sandbox import choose_sandbox
 from ..sandbox.runtime import Runtime
 from . import description
 from .coordination import Coordination
-from .options import DEFAULT_PARENT, RunOptions
+from .folders import DEFAULT_PARENT
+from .options import RunOptions
 from .plan import PlannedAttempt, outline
 from .reference_agents import Null, Oracle
 from .replay import Replay
+from .revision import revision_of
 
 # An attempt is graded once, and its reference up to twice. On an overloaded machine each may take ten times its limit.
 _GRADING_TIMEOUTS = 30
@@ -78,30 +80,35 @@ def check_price(traits: Traits, attempts: Collection[PlannedAttempt], options: R
 def open_runtime(benchmarks: Sequence[ChosenBenchmark], options: RunOptions, coordinator: Coordination) -> Runtime:
     """Choose a sandbox that hides the project, the results and the data, and keep the cache from being pruned."""
     private = [options.root, options.root / DEFAULT_PARENT]
-    private += filter(None, [options.results, *(chosen.path for chosen in benchmarks)])
+    results = options.results.parent if options.results and options.subfolder else options.results
+    private += filter(None, [results, *(chosen.path for chosen in benchmarks)])
     sandbox = choose_sandbox(options.sandbox, private, options.image)
     runtime = Runtime(sandbox, coordinator.say, coordinator.invocation(), options.grade_timeout)
     runtime.shared("cache", in_use)
     return runtime
 
 
-def start_run(
-    harness: Harness,
-    attempts: Mapping[str, PlannedAttempt],
-    tests: Mapping[str, str],
-    shard: Shard | None,
-    notes: list[str],
+def describe_run(
+    harness: Harness, attempts: Collection[PlannedAttempt], tests: Mapping[str, str], shard: Shard | None
 ) -> Manifest:
-    """Have the coordinator open the run. ``attempts`` are by test id, and ``tests`` by benchmark."""
+    """Describe the run, and have the coordinator check that it may start. ``tests`` are by benchmark."""
     options, coordinator, sandbox = harness.options, harness.coordinator, harness.runtime.sandbox
+    assert options.choice
     inputs = harness.inputs.at_start(coordinator.recorded_inputs())
     agent = with_findings(description.agent_record(options, harness.traits.source), {"inputs": inputs})
-    manifest = description.make_manifest(attempts.values(), tests, agent, sandbox.description, options)
+    manifest = description.make_manifest(attempts, tests, agent, sandbox.description, options)
     manifest.shard = shard
+    manifest.revision = revision_of(list(harness.traits.modules), options.choice.base)
     for name, caveat in harness.traits.caveats.items():
         manifest.benchmarks[name].caveats.append(caveat)
+    coordinator.check(manifest)
+    return manifest
 
-    header = [description.header(manifest, sandbox.name), *notes]
+
+def start_run(harness: Harness, manifest: Manifest, attempts: Mapping[str, PlannedAttempt], notes: list[str]) -> None:
+    """Have the coordinator open the run. ``attempts`` are by test id."""
+    coordinator, sandbox = harness.coordinator, harness.runtime.sandbox
+    header = [description.header(manifest, sandbox.name, harness.options.label), *notes]
     header += harness.traits.notes(max(planned.rules.attempts for planned in attempts.values()))
     header += sandbox.prepare(coordinator.say)
     if sandbox.warning:
@@ -110,7 +117,6 @@ def start_run(
             plan.caveats.append(sandbox.warning)
     slots = {test: planned.slot for test, planned in attempts.items()}
     coordinator.start(manifest, slots, outline(attempts.values()), redact(header))
-    return manifest
 
 
 def longest_attempt(attempts: Collection[PlannedAttempt], manifest: Manifest, options: RunOptions) -> float:

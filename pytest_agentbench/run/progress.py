@@ -10,9 +10,10 @@ from ..models.budget import Budget
 
 
 class ProgressLine:
-    def __init__(self, seconds: float, budget: Budget) -> None:
+    def __init__(self, seconds: float, budget: Budget, agent: str | None) -> None:
         self._seconds = seconds
         self._budget = budget
+        self._opening = f"so far, {agent}" if agent else "so far"
         self._selected = 0
         self._due = 0.0
         #: The status and the score of each selected attempt that has ended.
@@ -44,4 +45,4 @@ class ProgressLine:
             parts.append(budget.describe())
         if budget.calls or budget.retries:
             parts.append(f"retries {budget.retries:,}")
-        return f"so far: {', '.join(parts)}"
+        return f"{self._opening}: {', '.join(parts)}"

@@ -81,7 +81,7 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: >
           pytest --agent="$AGENT" --agentbench="$BENCHMARK" -n 4 --agentbench-budget="$BUDGET"
-          --agentbench-results=results --agentbench-baseline="$RUNNER_TEMP/baseline.json"
+          --agentbench-results=results --agentbench-baseline="$RUNNER_TEMP/baseline.json" --agentbench-stop-early
           --junitxml=junit.xml --html=report.html --self-contained-html
       - name: Keep the data and the libraries, whatever the verdict
         if: ${{ !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}

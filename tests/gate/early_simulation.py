@@ -1,6 +1,6 @@
 """The errors and the savings of stopping early, on simulated runs and on real agents' results.
 
-``python -m tests.gate.early_simulation [--data=DIR]`` prints the tables of docs/stopping-early.md.
+``python -m tests.gate.early_simulation [--data=DIR]`` prints the tables of docs/gate.md.
 """
 
 import argparse

@@ -6,13 +6,14 @@ The plan is not a file, because a change in a file that the agent reads would ma
 import json
 
 CONFTEST = """
+import os
 from pytest_agentbench import Benchmark, Task
 
 class Quiz(Benchmark):
     name = "quiz"
 
     def tasks(self):
-        return [Task(id=f"q{number:02}", prompt=str(number)) for number in range(20)]
+        return [Task(id=f"q{number:02}", prompt=str(number)) for number in range(int(os.getenv("QUIZ_SIZE", 20)))]
 
     def grade(self, task, solution, workspace):
         return float(solution == "right")

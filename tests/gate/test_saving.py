@@ -18,6 +18,7 @@ from .quiz import GATE, SAVE
 def test_the_same_agent_adds_to_its_baseline(project, quiz):
     both = ["--agentbench=quiz", "--agentbench=exam"]
     quiz.run(SAVE, "--agentbench=exam", wrong=[3], crash=[4, 15])
+    quiz.run(SAVE, "--agentbench-limit=3", wrong=[3, 10], crash=[4, 5])
     quiz.run(SAVE, "-k", "q0 or q10", wrong=[3, 10], crash=[4, 5])
     added = quiz.run(SAVE, "-k", "q05 or q1", crash=[15])
     quiz.run(*both, wrong=[3], crash=[4, 15], results="whole")

@@ -4,10 +4,13 @@ from contextlib import closing
 
 import pytest
 
+from pytest_agentbench.cli import main
 from pytest_agentbench.host.text import printable
+from pytest_agentbench.reports.files import write_summary
 from pytest_agentbench.reports.page import page
+from pytest_agentbench.results.store import StoredRun
 
-from ..support import INCIDENTS, ROOT, record, unavailable
+from ..support import INCIDENTS, ROOT, SAMPLES, record, unavailable
 from .browser import Browser
 from .runs import NASTY, store, summary_of
 
@@ -65,6 +68,8 @@ def test_a_gated_run_can_be_read_filtered_and_opened(project, browser):
     assert browser.texts(TASKS) == ["easy"]
     browser.click("[type=reset]")
     assert len(browser.texts(TASKS)) == 7
+    browser.click("[data-benchmark=bigcodebench][data-cause='wrong result']")
+    assert browser.texts(TASKS) == [printable(NASTY)]
     browser.click("[data-group='system: tinylease']")
     assert sorted(browser.texts(TASKS)) == ["tinylease-2093", "tinylease-2741"]
     browser.click("tr.attempt")
@@ -116,3 +121,50 @@ def test_a_long_table_is_paged_and_sorted(tmp_path, browser):
     browser.evaluate(f"document.body.insertAdjacentHTML('beforeend', {json.dumps('<img src=absent.png>')})")
     browser.evaluate("document.images[0].decode().catch(() => {})")
     assert browser.requests()[1].endswith("absent.png")  # So a request would have been seen.
+
+
+def test_a_comparison_is_narrowed_to_disagreements_and_opened_to_the_answers(tmp_path, browser):
+    scores = {f"t{number}": [1] for number in range(120)} | {NASTY: [1]}
+    fewer = {task: [0] for task in [NASTY, *(f"t{number}" for number in range(20))]}
+    store(tmp_path / "first", scores, solution="first = 1")
+    store(tmp_path / "<img src=x>", scores | fewer, solution=NASTY, agent=NASTY)
+    summary = summary_of(store(tmp_path / "third", scores | {"t0": [1, 0]}))
+    for task in summary["benchmarks"][SAMPLES]["tasks"].values():
+        task["cost"] = 0.5 * len(task["scores"])
+    (tmp_path / "third.json").write_text(json.dumps(summary))
+    for name in ("first", "<img src=x>"):
+        write_summary(tmp_path / name, summary_of(StoredRun(tmp_path / name)))
+    runs, file = [str(tmp_path / name) for name in ("first", "<img src=x>", "third.json")], tmp_path / "page.html"
+    assert main(["compare", *runs, f"--html={file}"]) == 0
+    browser.open(file)
+
+    assert browser.texts(".standings td b") == ["100.0%", "", "82.6%", "-17.4", "99.6%", "-0.4"]
+    assert browser.texts(".finding") == ["", "worse", "cannot tell"]
+    assert browser.texts(".standings .run small")[1] == printable(NASTY)
+    first, second, third = browser.evaluate(
+        "[...document.querySelectorAll('.plot .number')].map((each) => each.getBoundingClientRect().toJSON())"
+    )
+    assert third["x"] < first["x"] < second["x"]  # Only the third has a cost, and a place on the axis.
+    assert first["y"] < third["y"] < second["y"]
+    assert browser.texts("output") == ["121 of 121"]
+    browser.click("[name=disputed]")
+    assert len(browser.texts(TASKS)) == 21
+    browser.type("[name=search]", "@YOU")
+    assert browser.texts(TASKS) == [printable(NASTY)]
+
+    browser.click(".grid td.cell:nth-child(3) button")
+    browser.wait_for(".answers")
+    assert browser.texts(".answers h2") == ["first", "<img src=x>"]
+    assert browser.texts(".answers .code")[0] == "first = 1"
+    assert browser.texts(".answers .code")[1].startswith("</script><img src=x")
+    browser.click(TASKS)
+    browser.wait_for(".answers section:nth-child(3)")
+    assert "A summary alone has none" in browser.texts(".answers section")[2]
+    browser.click(TASKS)
+    assert browser.texts(".answers") == browser.texts("img") == []
+    assert (browser.complaints(), browser.requests()) == ([], [file.as_uri()])
+
+    assert main(["compare", *runs[:2], f"--html={file}"]) == 1
+    browser.open(file)
+    assert browser.texts(".verdict > p")[0].startswith("The gate fails (regressed)")
+    assert browser.texts(".finding") == []

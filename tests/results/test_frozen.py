@@ -46,6 +46,17 @@ def test_the_commands_read_it(frozen, capsys):
     assert main(["compare", str(frozen / "baseline.json"), str(frozen / "merged"), "--max-unpaired=0.5"]) == 0
 
 
+def test_it_is_listed_and_compared_although_it_records_no_commit_and_no_causes(frozen, capsys):
+    assert main(["runs", str(frozen)]) == 0
+    assert [line.split()[2] for line in capsys.readouterr().out.splitlines()[1:]] == ["unknown"] * 4
+    runs = [str(frozen / name) for name in ("baseline.json", "run", "run")]
+    assert main(["compare", *runs, f"--html={frozen / 'page.html'}"]) == 0
+    assert "minikafka-4127" in (frozen / "page.html").read_text()
+    for figures in summarise(StoredRun(frozen / "run"), reader_of)["benchmarks"].values():
+        failed = figures["counts"]["failed"]
+        assert figures["causes"] == ({"unrecorded": failed} if failed else {})
+
+
 def test_its_answers_are_graded_again_alike(frozen, project):
     project.run(f"--agent=replay:{frozen / 'run'}", "--agentbench-attempts=2")
     stored = json.loads((frozen / "baseline.json").read_text())["benchmarks"]["bigcodebench-samples"]["tasks"]

@@ -1,0 +1,195 @@
+"""Stopping early: when it stops, how often it errs, and what the run then says."""
+
+import json
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from pytest_agentbench.cli import main
+from pytest_agentbench.core.attempt import Attempt, Slot
+from pytest_agentbench.gate.order import attempt_order, seed_for, task_order
+from pytest_agentbench.gate.settings import GateSettings
+from pytest_agentbench.gate.stopping import EarlyStop
+from pytest_agentbench.gate.verdict import gate
+from pytest_agentbench.results.manifest import BenchmarkPlan, Manifest
+
+from .early_simulation import halves, reordered, stop_early
+from .quiz import GATE, SAVE
+from .simulation import Setting, draw_arrays
+from .summaries import GRADING, figures, summary
+
+EARLY = "--agentbench-stop-early"
+AGENT = {"spec": "agent", "args": {}, "source": None}
+SEED = seed_for(AGENT)
+
+
+class Race:
+    """A run in memory. Each benchmark has the baseline's results and the run's, by the task's place in the order."""
+
+    def __init__(self, settings=None, **benchmarks):
+        self.settings = settings or GateSettings()
+        sides = [{}, {}]
+        for name, results in benchmarks.items():
+            order = task_order(SEED, name, map(str, range(len(results[0]))))
+            for side, own in zip(sides, results, strict=True):
+                side[name] = figures(dict(zip(order, own, strict=True)), cost=1)
+        self.baseline, self.whole = (summary(**side) for side in sides)
+        plans = {}
+        for name, own in sides[1].items():
+            selected = {task: list(range(1, len(entry["statuses"]) + 1)) for task, entry in own["tasks"].items()}
+            plans[name] = BenchmarkPlan("", 0, "pass@1", GRADING, [], dict.fromkeys(selected, "h"), selected)
+        self.manifest = Manifest(AGENT, {}, plans)
+
+    def slots(self, name):
+        return [slot for slot in self.manifest.selected() if slot.benchmark == name]
+
+    def attempt(self, slot):
+        entry = self.whole["benchmarks"][slot.benchmark]["tasks"][slot.task]
+        status = entry["statuses"][slot.number - 1]
+        graded = sum(each != "error" for each in entry["statuses"][: slot.number])
+        return Attempt(slot, status, None if status == "error" else entry["scores"][graded - 1])
+
+    def run(self, arrival=None):
+        """Return the gate's verdict. ``arrival`` is a sort key for the order in which the attempts end."""
+        stop, made = EarlyStop(self, self.baseline, self.settings), set()
+        for slot in sorted(attempt_order(SEED, self.manifest.selected()), key=arrival or (lambda slot: 0)):
+            if not stop.is_settled(slot.benchmark):
+                made.add(slot[:2])
+                stop.note_ended([slot])
+        self.summary = json.loads(json.dumps(self.whole))
+        for name, own in self.summary["benchmarks"].items():
+            for task, entry in own["tasks"].items():
+                if (name, task) not in made:
+                    entry.update(scores=[], statuses=["unrun"] * len(entry["statuses"]))
+        self.summary["early_stopping"] = stop.record(self.summary)
+        self.judged = self.summary["early_stopping"]["judged"]
+        return gate(self.baseline, self.summary, self.settings)
+
+
+@pytest.mark.parametrize(
+    "setting", [Setting(148, drop=0.1), Setting(600), Setting(300, (3, 2), fractional=True, drop=0.04)], ids=str
+)
+def test_the_simulation_stops_where_a_run_does(setting):
+    old, new = draw_arrays(setting, 5)
+    simulated = stop_early(old, new)
+    assert simulated.used.min() < 1
+    for before, after, verdict, used in zip(old, new, simulated.verdicts, simulated.used, strict=True):
+        race = Race(b=(before.tolist(), after.tolist()))
+        assert (race.run()["verdict"], race.judged.get("b", setting.tasks) / setting.tasks) == (verdict, used)
+
+
+def test_the_errors_and_the_savings():
+    """These are the cells in which few gates run to their end, which is what takes time."""
+    same, worse, bad, small = (
+        stop_early(*draw_arrays(Setting(tasks, drop=drop), 2000))
+        for tasks, drop in [(1140, 0), (1140, 0.1), (1140, 0.2), (148, 0.2)]
+    )
+    assert same.share("regressed") <= 0.05
+    assert worse.share("regressed") >= 0.98
+    assert [each.used.mean() <= most for each, most in [(same, 0.45), (worse, 0.25), (bad, 0.12), (small, 0.45)]] == [
+        True
+    ] * 4
+
+
+def test_real_attempts_of_an_unchanged_agent_raise_false_alarms_only_in_a_biased_order(real_data):
+    old, new = halves(real_data / "agent-results", 400, 1140, 1, pooled=True)
+    assert stop_early(old, new).share("regressed") <= 0.05
+    assert stop_early(*reordered(old, new, new.mean(axis=2))).share("regressed") > 0.9
+
+
+def test_the_order_in_which_attempts_end_changes_nothing():
+    old, new = (side[0].tolist() for side in draw_arrays(Setting(1140), 1))
+    race = Race(b=(old, new))
+    in_order, judged = race.run(), race.judged
+    failures_first = race.run(arrival=lambda slot: race.attempt(slot).score)
+    assert (in_order["verdict"], failures_first["benchmarks"], race.judged) == ("ok", in_order["benchmarks"], judged)
+    assert failures_first["savings"]["attempts_made"] > in_order["savings"]["attempts_made"] == judged["b"]
+
+
+def test_errors_make_neither_verdict_come_sooner():
+    def ending(after, **settings):
+        race = Race(GateSettings(**settings), b=([1] * 300, after))
+        return race.run()["verdict"], race.judged.get("b")
+
+    assert ending([1] * 300) == ("ok", 123)
+    assert ending(["error"] + [1] * 299)[1] > 123
+    assert ending((["error"] + [1] * 14) * 20) == ("inconclusive", None)
+    assert ending(["error"] * 300) == ("invalid", None)
+    assert ending([0] * 300) == ("regressed", 10)
+    assert ending([[0, "error"]] * 300, max_unpaired=1)[1] > 10
+
+
+def test_a_plain_limit_is_never_judged_on_the_first_tasks():
+    def ending(after, before=1, **settings):
+        race = Race(GateSettings(**settings), b=([before] * 300, after))
+        return race.run()["verdict"], race.judged.get("b")
+
+    assert ending([1] * 300, min_score=60) == ("ok", 180)
+    assert ending([1] * 300, max_cost_growth=0.1) == ("ok", None)
+    assert ending([0] * 300, max_cost_growth=0.1) == ("regressed", 10)
+    assert ending([0] * 300, before=0) == ("ok", None)
+
+
+def test_each_benchmark_stops_for_itself_and_a_regression_stops_them_all():
+    race = Race(large=([1] * 300, [1] * 300), small=([1] * 20, [1] * 20))
+    assert (race.run()["verdict"], race.judged) == ("inconclusive", {"large": 123})
+    race = Race(a=([1] * 300, [0] * 300), b=([1] * 300, [1] * 300))
+    assert (race.run()["verdict"], race.judged) == ("regressed", {"a": 11, "b": 10})
+
+
+def test_a_stopped_run_does_not_pass_a_comparison_that_it_did_not_settle():
+    race = Race(b=([1] * 300, [1] * 300))
+    race.run()
+    assert gate(race.baseline, race.summary, GateSettings(margin=2))["verdict"] == "invalid"
+    assert gate(race.summary, race.whole, GateSettings())["verdict"] == "invalid"
+
+
+def test_the_order_keeps_a_tasks_attempts_together_and_lets_benchmarks_take_turns():
+    slots = [Slot(name, str(task), number) for name in "ab" for task in range(50) for number in (1, 2)]
+    order = attempt_order(SEED, slots)
+    assert order == attempt_order(SEED, reversed(slots)) != attempt_order("another", slots)
+    assert [(slot.benchmark, slot.number) for slot in order] == [("a", 1), ("a", 2), ("b", 1), ("b", 2)] * 50
+
+
+def test_a_run_stops_says_so_everywhere_and_is_resumed(project, quiz, monkeypatch, capsys):
+    monkeypatch.setenv("QUIZ_SIZE", "150")
+    quiz.run(SAVE)
+    saved = quiz.file.read_text()
+
+    reports = ["--junitxml=junit.xml", "--html=report.html"]
+    result = quiz.run(GATE, EARLY, SAVE, *reports, results="out")
+    stopped = project.summary()
+    assert (result.ret, len(project.calls()), quiz.file.read_text()) == (0, 123, saved)
+    assert project.calls() != sorted(project.calls(), key=int)
+    assert (stopped["gate"]["verdict"], stopped["gate"]["stopped_early"]) == ("ok", True)
+    assert (stopped["gate"]["benchmarks"]["quiz"]["unpaired"], project.figures("quiz")["counts"]["unrun"]) == ({}, 27)
+    capsys.readouterr()
+    assert main(["compare", "base.json", "out"]) == 0
+    junit = ET.parse("junit.xml").find(".//property[@name='agentbench.stopped_early']").get("value")
+    files = [(project.path / name).read_text().replace("\\", "") for name in ("out/summary.md", "report.html")]
+    said = "stopped early, after 123 of 150 attempts, which saved 27 attempts (18%) and about $27.00. Its score covers"
+    assert [said in text for text in (result.stdout.str(), capsys.readouterr().out, junit, *files)] == [True] * 5
+    result.stdout.fnmatch_lines(["*repeat the command without --agentbench-stop-early*", "base.json was kept*"])
+
+    result = quiz.run(GATE, EARLY, "--agentbench-save-baseline=other.json", results="out")
+    assert (result.ret, project.calls(), project.summary()) == (1, [], stopped)
+    assert not (project.path / "other.json").exists()
+
+    assert quiz.run(GATE, results="out").ret == 0
+    whole = project.summary()
+    assert (len(project.calls()), whole["finished"], whole["gate"]["stopped_early"]) == (27, True, False)
+
+
+def test_workers_finish_what_they_began_and_a_spent_budget_settles_nothing(project, quiz, monkeypatch):
+    monkeypatch.setenv("QUIZ_SIZE", "60")
+    project.refused(quiz.run(EARLY), "*stops when the gate's verdict is known*")
+    quiz.run(SAVE, "-oagentbench_stop_early=true")
+    result = quiz.run(GATE, EARLY, "-n2", "--agentbench-attempts=2", crash=range(60), results="out")
+    verdict, counts = project.summary()["gate"], project.figures("quiz")["counts"]
+    assert (result.ret, verdict["verdict"], verdict["benchmarks"]["quiz"]["pairs"]) == (1, "regressed", 10)
+    assert 20 <= counts["failed"] == len(project.calls()) == 120 - counts["unrun"] < 120
+    assert main(["compare", "base.json", "out"]) == 1
+
+    quiz.run(GATE, EARLY, "--agentbench-budget=5", results="broke")
+    verdict = project.summary("broke")["gate"]
+    assert (verdict["verdict"], verdict["stopped_early"]) == ("invalid", False)

@@ -14,6 +14,7 @@ from ..host.text import count, shorten
 from ..results.causes import causes_of_tasks, in_usual_order
 from ..results.store import StoredRun
 from ..results.summary_format import AnySummary, AnyTask
+from ..run.folders import agent_folders
 from .scorecard import UNKNOWN, percent
 
 COLUMNS = [
@@ -41,8 +42,11 @@ class Contender:
 
     @property
     def agent(self) -> str | None:
+        """Return the agent's spec, unless it is unknown or the name says it already."""
         record = self.summary.get("agent")
-        return str(record["spec"]) if isinstance(record, dict) and "spec" in record else None
+        if not (isinstance(record, dict) and isinstance(spec := record.get("spec"), str)):
+            return None
+        return None if self.name in (spec, *agent_folders([spec])) else spec
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,10 @@ class Standings:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{row.contender.name}: {note}" for row in self.rows for note in row.notes]
+        """List the rows' notes. One that they all have is given once."""
+        shared = [note for note in self.rows[0].notes if self.rows[1:] and all(note in row.notes for row in self.rows)]
+        own = [f"{row.contender.name}: {note}" for row in self.rows for note in row.notes if note not in shared]
+        return [f"In each case, {note}" for note in shared] + own
 
 
 def standings(contenders: Sequence[Contender]) -> list[Standings]:

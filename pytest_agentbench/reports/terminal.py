@@ -50,7 +50,7 @@ def table(contenders: Sequence[Contender]) -> list[str]:
         if each.notes:
             own += ["", *map(one_line, each.notes)]
         lines += [one_line(f"{each.benchmark}: {each.metric}"), *(f"  {line}".rstrip() for line in own), ""]
-    lines += [one_line(f"{each.name} is {each.agent}") for each in contenders if each.agent not in (None, each.name)]
+    lines += [one_line(f"{each.name} is {each.agent}") for each in contenders if each.agent]
     return [*lines, *filter(None, [legend(tables)])]
 
 

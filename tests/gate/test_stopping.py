@@ -179,6 +179,12 @@ def test_a_run_stops_says_so_everywhere_and_is_resumed(project, quiz, monkeypatc
     whole = project.summary()
     assert (len(project.calls()), whole["finished"], whole["gate"]["stopped_early"]) == (27, True, False)
 
+    # An agent that calls no model is stopped too, and one that is better is told how to find that out.
+    quiz.run(SAVE, agent="two", wrong=range(3))
+    result = quiz.run(GATE, EARLY, agent="replay:out", results="replayed")
+    assert (result.ret, project.summary("replayed")["gate"]["stopped_early"]) == (0, True)
+    result.stdout.fnmatch_lines(["To learn whether the rise is more than chance, resume*"])
+
 
 def test_workers_finish_what_they_began_and_a_spent_budget_settles_nothing(project, quiz, monkeypatch):
     monkeypatch.setenv("QUIZ_SIZE", "60")

@@ -40,7 +40,9 @@ def test_they_share_a_budget_resume_and_end_with_a_table(project, monkeypatch, c
     result = project.run(*THREE, "--agentbench-budget=8")
     assert project.calls() == [f"{name} {word}" for word in WORDS[:4] for name in ("good", "half", "poor")]
     assert project.figures("reverse", "out/poor")["counts"] == counts(failed=4, unrun=8)
-    result.stdout.fnmatch_lines(["  good: the run is unfinished", "*repeat the command with --agentbench-results=out"])
+    result.stdout.fnmatch_lines(
+        ["  In each case, the run is unfinished", "*repeat the command with --agentbench-results=out"]
+    )
 
     # The budget counts what all of them have spent before.
     project.run(*reversed(THREE), "--agentbench-budget=8.5")

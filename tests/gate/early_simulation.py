@@ -5,6 +5,7 @@
 
 import argparse
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy
@@ -114,10 +115,11 @@ def _unchanged(data, gates):
 
 
 def _changed(data, gates):
-    print_row("Points down", "Pairs", "Used", "`regressed`", "`ok`", "Whole: `regressed`", "Whole: `ok`")
-    for least, most in [(20, 100), (10, 20), (5, 10), (1, 5), (-1, 1), (-5, -1), (-100, -5)]:
+    print_row("Points", "Pairs", "Used", "`regressed`", "`ok`", "Whole: `regressed`", "Whole: `ok`")
+    labels = ["20 or more down", "10 to 20 down", "5 to 10 down", "1 to 5 down", "within 1", "1 to 5 up", "over 5 up"]
+    for label, (most, least) in zip(labels, pairwise([100, 20, 10, 5, 1, -1, -5, -100]), strict=True):
         old, new, pairs = rivals(data, gates, least, most)
-        print_row(f"{least} to {most}", f"{pairs:,}", *stop_early(old, new).cells, *run_whole(old, new).cells[1:])
+        print_row(label, f"{pairs:,}", *stop_early(old, new).cells, *run_whole(old, new).cells[1:])
 
 
 if __name__ == "__main__":

@@ -197,9 +197,12 @@ class Controller:
         budget = self._first.budget
         if budget.refusal() and budget.cap and not budget.halted:
             return f"The budget of {dollars(budget.cap)} is spent. To go on, resume with a higher one."
-        in_python = any(each.choice and each.choice.kind == "python" for each in self._agents)
-        if self.options.capped and self._summaries and not budget.calls and in_python:
-            return "No model call of the agent was seen, so its budget capped nothing. See workspace.record()."
+        for options, coordinator in zip(self._agents, self.coordinators, strict=True):
+            summary = self.summaries().get(coordinator)
+            unseen = summary and summary["usage"] and not summary["usage"]["calls"]
+            if unseen and options.capped and options.choice and options.choice.kind == "python":
+                agent = options.label or "the agent"
+                return f"No model call of {agent} was seen, so its budget capped nothing. See workspace.record()."
         return None
 
     def _show(self, line: str) -> None:

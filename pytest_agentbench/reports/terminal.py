@@ -24,16 +24,13 @@ def ending(summary: Summary, folder: str) -> list[str]:
 
 
 def ending_of_several(contenders: Sequence[Contender], summaries: Sequence[Summary], folder: str) -> list[str]:
-    """Give the table, and then what it leaves out of each run's own ending. A caveat that they share is given once."""
+    """Give the table, and then what it leaves out of each run's own ending. A remark on them all is given once."""
     lines = table(contenders)
-    caveats = (
-        f"{name}: {caveat}"
-        for each in summaries
-        for name, own in each["benchmarks"].items()
-        for caveat in own["caveats"]
-    )
-    lines += dict.fromkeys(caveats)
-    for contender, summary in zip(contenders, summaries, strict=True):
+    remarks = [[f"{card.benchmark}: {each}" for card in scorecards(own) for each in card.remarks] for own in summaries]
+    shared = [remark for remark in remarks[0] if all(remark in own for own in remarks)]
+    lines += shared
+    for contender, summary, own in zip(contenders, summaries, remarks, strict=True):
+        lines += [f"{contender.name} on {remark}" for remark in own if remark not in shared]
         if spent := spending(summary["usage"]):
             lines.append(f"{contender.name} spent: {spent}")
     return lines + _whereabouts(summaries, folder)

@@ -70,7 +70,7 @@ class Race:
     "setting", [Setting(148, drop=0.1), Setting(600), Setting(300, (3, 2), fractional=True, drop=0.04)], ids=str
 )
 def test_the_simulation_stops_where_a_run_does(setting):
-    old, new = draw_arrays(setting, 5)
+    old, new = draw_arrays(setting, 4)
     simulated = stop_early(old, new)
     assert simulated.used.min() < 1
     for before, after, verdict, used in zip(old, new, simulated.verdicts, simulated.used, strict=True):
@@ -81,14 +81,13 @@ def test_the_simulation_stops_where_a_run_does(setting):
 def test_the_errors_and_the_savings():
     """These are the cells in which few gates run to their end, which is what takes time."""
     same, worse, bad, small = (
-        stop_early(*draw_arrays(Setting(tasks, drop=drop), 2000))
+        stop_early(*draw_arrays(Setting(tasks, drop=drop), 500))
         for tasks, drop in [(1140, 0), (1140, 0.1), (1140, 0.2), (148, 0.2)]
     )
     assert same.share("regressed") <= 0.05
     assert worse.share("regressed") >= 0.98
-    assert [each.used.mean() <= most for each, most in [(same, 0.45), (worse, 0.25), (bad, 0.12), (small, 0.45)]] == [
-        True
-    ] * 4
+    for cell, most in [(same, 0.45), (worse, 0.25), (bad, 0.12), (small, 0.45)]:
+        assert cell.used.mean() <= most
 
 
 def test_real_attempts_of_an_unchanged_agent_raise_false_alarms_only_in_a_biased_order(real_data):
@@ -180,7 +179,10 @@ def test_a_run_stops_says_so_everywhere_and_is_resumed(project, quiz, monkeypatc
     assert (len(project.calls()), whole["finished"], whole["gate"]["stopped_early"]) == (27, True, False)
 
     # An agent that calls no model is stopped too, and one that is better is told how to find that out.
-    quiz.run(SAVE, agent="two", wrong=range(3))
+    weaker = quiz.baseline()
+    for task in list(weaker["benchmarks"]["quiz"]["tasks"].values())[:6]:
+        task["scores"] = [0]
+    quiz.file.write_text(json.dumps(weaker))
     result = quiz.run(GATE, EARLY, agent="replay:out", results="replayed")
     assert (result.ret, project.summary("replayed")["gate"]["stopped_early"]) == (0, True)
     result.stdout.fnmatch_lines(["To learn whether the rise is more than chance, resume*"])

@@ -5,7 +5,10 @@ import re
 import subprocess
 import xml.etree.ElementTree as ET
 
+import pytest
+
 from pytest_agentbench.cli import main
+from pytest_agentbench.core.errors import InputError
 from pytest_agentbench.run.folders import agent_folders
 
 from ..support import counts
@@ -79,7 +82,6 @@ def test_what_would_mislead_or_spend_by_accident_is_refused(project, monkeypatch
         project.write(f"{folder}/agent.py", "from prompts import agent")
         project.write(f"{folder}/prompts.py", AGENT.format(cost=1))
     project.refused(project.run("--agent=old/agent.py", "--agent=new/agent.py"), "*different modules named 'prompts'*")
-    project.refused(project.run("--agent=good", "--agent=good"), "*named twice*")
     project.refused(project.run(*THREE, "--agentbench-save-baseline=base.json"), "*compared with the first*")
     monkeypatch.setenv("PYTEST_ADDOPTS", "--agent=poor --agentbench-sandbox=local")
     project.run("--agent=good", "--agent=half", "reverse::test_task[worda]", results="picked")
@@ -89,6 +91,8 @@ def test_what_would_mislead_or_spend_by_accident_is_refused(project, monkeypatch
 def test_each_agent_has_a_folder_of_its_own_whatever_its_spec():
     assert agent_folders(["openai/GPT-5", "replay:/data/a.jsonl", ".."]) == ["openai-gpt-5", "replay-a.jsonl", "agent"]
     assert len(set(agent_folders(["a/b", "a:b", "A:b", "/x/a.py", "/y/a.py"]))) == 5
+    with pytest.raises(InputError, match="named twice"):
+        agent_folders(["a", "b", "a"])
 
 
 def test_the_history_has_each_runs_commit_and_whether_its_tree_was_dirty(project, monkeypatch, capsys):

@@ -1,5 +1,6 @@
 """Whose fault an exception from an agent is. One from a model's SDK is looked up in the table of ``models.blame``."""
 
+import re
 from collections.abc import Iterator
 
 from ..core.attempt import FailureCause
@@ -13,6 +14,8 @@ _SDKS = {"openai", "anthropic"}
 _HTTP_CLIENTS = {"httpx", "httpx2"}
 # These are the words in which each SDK says that it was given no key at all.
 _NO_CREDENTIALS = {"OpenAIError": ("api_key", "credentials"), "TypeError": ("Could not resolve authentication method",)}
+# Frameworks name in these ways the exception with which they end an agent that has used up its steps or tokens.
+_OWN_LIMIT = re.compile(r"(?<!Rate)Limits?(Exceeded|Reached)|Max(Turns|Steps|Iterations)|GraphRecursion")
 
 
 def outside_fault(error: BaseException) -> BaseException | None:
@@ -26,6 +29,8 @@ def cause_of(error: BaseException) -> FailureCause:
         return "timeout"
     if isinstance(error, OverLimit):
         return error.cause
+    if _OWN_LIMIT.search(type(error).__name__):
+        return "limit"
     faults = (classify(reply) for each in _chain(error) if (reply := _reply_behind(each)))
     return next((fault.cause.failure for fault in faults if fault and fault.cause.blame is Blame.AGENT), "exception")
 

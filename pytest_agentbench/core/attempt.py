@@ -72,7 +72,9 @@ class Answer:
     details: dict[str, Any] = field(default_factory=dict, repr=False)
     #: In a stored answer, one entry for each ``[secret]`` in the fields above. None stands for that word itself.
     secrets: list[HiddenSecret | None] = field(default_factory=list, repr=False)
-    #: The kind of ``failure``. If a benchmark finds fault with an answer and names none, it is ``invalid_answer``.
+    #: The limit that ended the agent's work, if what it had done by then is graded.
+    limit: str | None = field(default=None, kw_only=True)
+    #: The kind of ``failure`` or ``limit``. A failure that names none is an ``invalid_answer``.
     cause: FailureCause | None = field(default=None, kw_only=True)
 
 
@@ -96,7 +98,7 @@ class Attempt:
     status: Status
     #: Only a passed or a failed attempt has a score.
     score: float | None = None
-    #: Why it did not pass: one line, then the evidence.
+    #: Why it did not pass, or the limit at which it did: one line, then the evidence.
     explanation: str = ""
     grade: Grade | None = None
     seconds: float = 0.0

@@ -11,3 +11,5 @@ class Rules:
     longest_command: float | None = None
     #: The most US dollars for each try.
     cost_limit: float | None = None
+    #: Whether what an agent has left in its workspace is graded if it then meets a limit.
+    grades_at_limit: bool = True

@@ -147,8 +147,9 @@ def restore(data: T, marks: Sequence[HiddenSecret | None]) -> T:
 
 def conceal_answer(answer: Answer, public: Callable[[str], bool]) -> Answer:
     """Return the copy of an answer that may be stored."""
+    answer = replace(answer, failure=redact(answer.failure), limit=redact(answer.limit))
     (text, solution, details), marks = conceal((answer.text, answer.solution, answer.details), public)
-    return replace(answer, text=text, solution=solution, failure=redact(answer.failure), details=details, secrets=marks)
+    return replace(answer, text=text, solution=solution, details=details, secrets=marks)
 
 
 def restore_answer(answer: Answer) -> Answer:
@@ -156,7 +157,7 @@ def restore_answer(answer: Answer) -> Answer:
     if answer.failure or not answer.secrets:
         return answer
     text, solution, details = restore((answer.text, answer.solution, answer.details), answer.secrets)
-    return Answer(text, solution, None, details)
+    return replace(answer, text=text, solution=solution, details=details, secrets=[])
 
 
 def _replace(text: str, known: Sequence[_Secret], replacement: Callable[[_Secret], str]) -> str:

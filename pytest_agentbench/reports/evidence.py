@@ -27,10 +27,11 @@ def evidence(run: StoredRun, benchmark: Benchmark, attempt: Attempt) -> Evidence
     """Gather the evidence of an attempt. If a file is damaged, a notice takes the place of the part that it held."""
     exhibits: list[Exhibit] = []
     notices: list[Part] = []
-    solution, said = "", []
+    solution, limit, said = "", None, []
     try:
         if answer := run.answer(attempt.slot):
-            solution, exhibits = answer.solution, benchmark.exhibits(attempt, answer)
+            solution, limit = answer.solution, answer.limit
+            exhibits = benchmark.exhibits(attempt, answer)
     except Exception as error:  # A user's own benchmark may raise anything.
         notices.append(Text("The answer cannot be shown", f"{type(error).__name__}: {error}"))
     try:
@@ -44,7 +45,7 @@ def evidence(run: StoredRun, benchmark: Benchmark, attempt: Attempt) -> Evidence
         for each in exhibits
     ]
     failed_check = any(not check.passed for each in parts if isinstance(each, Checklist) for check in each.checks)
-    if attempt.explanation and not (attempt.status == "failed" and failed_check):
+    if attempt.explanation and (limit or not (attempt.status == "failed" and failed_check)):
         parts.insert(0, Text("What happened", attempt.explanation))
     opening = list(takewhile(lambda turn: turn.kind == "request", said))
     rest = said[len(opening) :]

@@ -15,6 +15,7 @@ class _AnswerFile(TypedDict):
     failure: str | None
     details: dict[str, Any]
     secrets: NotRequired[list[HiddenSecret | None]]
+    limit: NotRequired[str | None]
     cause: NotRequired[FailureCause | None]
 
 
@@ -42,7 +43,7 @@ def answer_from_json(data: object) -> Answer:
 
 
 def answer_to_json(answer: Answer) -> dict[str, Any]:
-    return {key: value for key, value in vars(answer).items() if key not in ("secrets", "cause") or value}
+    return {key: value for key, value in vars(answer).items() if key not in ("secrets", "limit", "cause") or value}
 
 
 def attempt_from_json(data: object) -> Attempt:

@@ -140,7 +140,9 @@ class RunningAttempt:
     def _try_once(self, agent: Agent, workspace: Workspace) -> tuple[Answer | None, BaseException | None]:
         """Call the agent, and store what came of it. Return the answer, unless it is discarded, and what was raised."""
         started = time.monotonic()
-        result = make_try(agent, self._request(agent, workspace), self, self._harness.session_exits)
+        result = make_try(agent, self._request(agent, workspace), self, self.planned.rules, self._harness.session_exits)
+        if self.handle:  # The test, or the next try, may use the workspace again.
+            self.handle.dismiss_agent(None)
         if isinstance(result.raised, Unrun) and not agent.varies:
             raise result.raised
         result = self._keep_or_drop_answer(result)

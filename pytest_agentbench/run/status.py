@@ -60,25 +60,32 @@ def settle(history: History) -> Settlement:
     if not history.asked:
         return Settlement("error", explanation=f"{_NEVER_ASKED}\n\n{describe(error)}" if error else _NEVER_ASKED)
     if error is None:
-        return Settlement("passed", history.grade.score if history.grade else 1.0)
+        return Settlement("passed", history.grade.score if history.grade else 1.0, _explained(history, ""))
     if not isinstance(error, AttemptFailed):  # The test's own assert overrules any grade.
-        return Settlement("failed", 0.0, describe(error), cause="wrong_result")
+        return Settlement("failed", 0.0, _explained(history, describe(error)), cause="wrong_result")
     if history.reference_fault:
         reason = f"the reference solution fails here too: {history.reference_fault}"
         return Settlement("excluded", explanation=f"{reason}\n\n{describe(error)}", cause=_cause(history))
 
-    explanation = describe(error)
+    explanation = _explained(history, describe(error))
     if history.reference_trouble:  # An error here would take failures out of the score, and never a pass.
         explanation += f"\n\nThe reference solution could not be checked: {history.reference_trouble}"
     score = history.grade.score if history.grade else 0.0
     return Settlement("failed", score, explanation, check_reference=True, cause=_cause(history))
 
 
+def _explained(history: History, explanation: str) -> str:
+    """Begin the explanation with the limit that the agent met, if it met one."""
+    if not (history.answer and history.answer.limit):
+        return explanation
+    return f"{history.answer.limit}, and what it had done was graded\n\n{explanation}".strip()
+
+
 def _cause(history: History) -> FailureCause:
     """Take the cause from the first step that went wrong: the agent's try, or else the grading."""
     answer = history.answer or Answer()
     cause = history.grade.cause if history.grade else "wrong_result"
-    if answer.failure:
+    if answer.failure or answer.limit:
         cause = answer.cause or "invalid_answer"
     if cause in ("wrong_result", "invalid_answer", "no_answer") and _DECLINES.match(answer.text):
         return "refusal"

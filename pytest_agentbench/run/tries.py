@@ -1,6 +1,6 @@
 """One try of an agent at a task: its answer, or whose fault it is that there is none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..agents.base import Agent, Request
 from ..agents.blame import cause_of, outside_fault, starved
@@ -9,6 +9,7 @@ from ..benchmarks.abilities import Converses, DetectsLeaks, HasDrafts, HasOffici
 from ..benchmarks.context import AttemptInProgress
 from ..core.attempt import FLAGGED, Answer, Leak, Trajectory
 from ..core.errors import InfrastructureError, OverLimit, Unrun
+from ..core.rules import Rules
 from .conversation import converse
 from .tracebacks import describe
 
@@ -26,7 +27,11 @@ class Try:
 
 
 def make_try(
-    agent: Agent, request: Request, attempt: AttemptInProgress, session_exits: tuple[type[BaseException], ...]
+    agent: Agent,
+    request: Request,
+    attempt: AttemptInProgress,
+    rules: Rules,
+    session_exits: tuple[type[BaseException], ...],
 ) -> Try:
     """Call the agent once. Of all that it may raise, only ``session_exits`` get through."""
     raised = None
@@ -40,17 +45,20 @@ def make_try(
     if fault := _not_the_agents_fault(raised, request):
         return Try(None, fault, trajectory, [])
 
-    failure, cause = answer.failure, answer.cause
-    if isinstance(request.meter.stopped, OverLimit):
-        failure, cause = str(request.meter.stopped), request.meter.stopped.cause
+    if limit := _limit_met(raised, request):
+        may_grade = rules.grades_at_limit and not ability(attempt.benchmark, Converses)
+        try:
+            answer = _at_limit(limit, answer, request, may_grade=may_grade)
+        except InfrastructureError as error:
+            return Try(None, error, trajectory, [])
     detector, official = ability(attempt.benchmark, DetectsLeaks), ability(attempt.benchmark, HasOfficialFiles)
     leaks = detector.leaks(request.task, trajectory) if detector else []
     if leaks:
         evidence = "\n".join(f"  {leak['scope']}: {leak['snippet']}" for leak in leaks[:_SHOWN_LEAKS])
         failure = f"{FLAGGED}: the trajectory names {leaks[0]['match']!r}, which the agent was not told\n\n{evidence}"
-        cause = "leakage"
+        answer = replace(answer, failure=failure, cause="leakage")
     details = answer.details | (official.answer_details(request.task) if official else {})
-    return Try(Answer(answer.text, answer.solution, failure, details, cause=cause), raised, trajectory, leaks)
+    return Try(replace(answer, details=details), raised, trajectory, leaks)
 
 
 def _answer(agent: Agent, request: Request, attempt: AttemptInProgress) -> Answer:
@@ -66,6 +74,24 @@ def _answer(agent: Agent, request: Request, attempt: AttemptInProgress) -> Answe
     if not answer.failure and not answer.solution.strip():
         return Answer(answer.text, "", "the agent answered nothing", answer.details, cause="no_answer")
     return answer
+
+
+def _limit_met(raised: BaseException | None, request: Request) -> BaseException | None:
+    if isinstance(request.meter.stopped, OverLimit):  # The agent may have caught it.
+        return request.meter.stopped
+    return raised if raised and cause_of(raised) in ("limit", "timeout") else None
+
+
+def _at_limit(limit: BaseException, answer: Answer, request: Request, *, may_grade: bool) -> Answer:
+    """Take what the agent returned or had left in its workspace when it met a limit. Without that, it has failed."""
+    said, cause, left = _failure(limit, request), cause_of(limit), answer
+    if may_grade and answer.failure:
+        if request.handle:
+            request.handle.dismiss_agent(limit)  # Its threads may still be at work.
+        left = request.collect(None)
+    if may_grade and not left.failure and left.solution.strip():
+        return replace(left, limit=said.partition("\n")[0], cause=cause)
+    return replace(answer, failure=said, cause=cause)
 
 
 def _failure(error: BaseException, request: Request) -> str:

@@ -44,7 +44,7 @@ from .scorers import Reconstruction, scorer
 _SIZES = {"all": 120, "lite": 34}
 _INCOMPARABLE = "so its score is not comparable with the leaderboard."
 # The official runner gives an incident 30 tries for its three attempts.
-_OFFICIAL = Rules(attempts=aggregation.ATTEMPTS, retries=9, longest_command=60, cost_limit=3)
+_OFFICIAL = Rules(attempts=aggregation.ATTEMPTS, retries=9, longest_command=60, cost_limit=3, grades_at_limit=False)
 
 
 class DistDebug(

@@ -56,7 +56,7 @@ def _read(benchmark: Benchmark, task: Task, returned: object, left: str | None) 
     try:
         return Answer(reply, _extract(benchmark, task, reply))
     except AssertionError as error:
-        return Answer(reply, failure=f"the reply holds no answer: {error}")
+        return Answer(reply, failure=f"the reply holds no answer: {error}", cause="no_answer")
     except Exception:  # This is not the agent's fault. The reply is stored, and grading raises the error again.
         return Answer(reply, reply, details={_UNEXTRACTED: True})
 

@@ -35,7 +35,9 @@ def read_answer(returned: object, left: str | None) -> Answer:
         return Answer(reply)
     candidates = [checked(text, reply) for text in _objects_in(reply)]
     valid = [answer for answer in candidates if not answer.failure]
-    missing = Answer(reply, failure=f"the agent left no {FILE}, and its reply holds no JSON object with 'buggy_blocks'")
+    failure = f"the agent left no {FILE}, and its reply holds no JSON object with 'buggy_blocks'"
+    # A reply that names the key holds a diagnosis that does not parse.
+    missing = Answer(reply, failure=failure, cause="invalid_answer" if "buggy_blocks" in reply else "no_answer")
     return next(iter(valid or candidates), missing)
 
 

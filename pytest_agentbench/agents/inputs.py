@@ -48,8 +48,10 @@ class AgentInputs:
 
     def at_start(self, recorded: Iterable[str]) -> dict[str, str | None]:
         """Fingerprint what is known before any attempt, and the inputs that an earlier command recorded."""
-        found: dict[str, str | None] = {name: self._fingerprint(name) for name in sorted({*self._fixed, *recorded})}
-        return found | self.news()
+        return self.fingerprints({*self._fixed, *recorded}) | self.news()
+
+    def fingerprints(self, names: Iterable[str]) -> dict[str, str | None]:
+        return {name: self._fingerprint(name) for name in sorted(names)}
 
     def news(self) -> dict[str, str | None]:
         """Fingerprint the files that were first read since the last call. One that the agent writes gets None."""

@@ -47,12 +47,16 @@ def source_of(module: ModuleType | None) -> list[Path]:
     return [Path(module.__file__)] if getattr(module, "__file__", None) and module.__file__ else []
 
 
-def with_local_imports(path: Path, root: Path) -> list[Path]:
-    """Return the path and, for a file, the project's own modules that it imports, directly or through one another."""
+def with_local_imports(path: Path, root: Path, *, through_packages: bool = False) -> list[Path]:
+    """Return the path and the project's own modules that it imports, directly or through one another.
+
+    The hash of an agent's source follows only the imports of single files, since stored runs must still match it.
+    """
     found = [path]
     folders = [path.parent, root, *(Path(entry) for entry in sys.path if _is_local(entry, root))]
     for file in found:
-        if file.suffix == ".py" and file.is_file() and "site-packages" not in file.parts:
+        followed = through_packages if file.is_dir() else file.suffix == ".py" and file.is_file()
+        if followed and "site-packages" not in file.parts:
             places = (folder / name for top in imported_by(file) for folder in folders for name in (top, f"{top}.py"))
             found += [place for place in dict.fromkeys(places) if place.exists() and place not in found]
     return found

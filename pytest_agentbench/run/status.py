@@ -14,10 +14,12 @@ from .tracebacks import describe
 
 _NEVER_ASKED = "The test never called bench_agent.solve(bench_task, workspace), so it says nothing of the agent."
 #: A short reply without code, in which a model declines the task. Providers mark only their own filters' refusals.
+#: The words must begin the reply, or follow an apology or a reason in plain prose.
 _DECLINES = re.compile(
-    r"(?=[^`]{0,600}\Z).{0,80}?\bI(?: can(?:no|.)t| won.t| will not|(?: am|.m) (?:unable|not able) to) "
-    r"(?:help|assist|comply|fulfil|provide|do that)",
-    re.DOTALL,
+    r"(?=[^`]{0,600}\Z)\s*"
+    r"(?:[A-Z][\w\s,.!'\u2019\u2014-]{0,80}?(?:[.!,]\s+|\u2014\s*|\s(?:but|so|and|afraid)\s))?"
+    r"I(?: can(?:no|.)t| won.t| will not|(?: am|.m) (?:unable|not able) to) "
+    r"(?:help(?! (?:but|thinking|noticing|wondering|feeling)\b)|assist|comply|fulfil|provide|do that)"
 )
 
 
@@ -87,6 +89,7 @@ def _cause(history: History) -> FailureCause:
     cause = history.grade.cause if history.grade else "wrong_result"
     if answer.failure or answer.limit:
         cause = answer.cause or "invalid_answer"
-    if cause in ("wrong_result", "invalid_answer", "no_answer") and _DECLINES.match(answer.text):
+    only_replied = answer.solution.strip() in ("", answer.text.strip())
+    if cause in ("wrong_result", "invalid_answer", "no_answer") and only_replied and _DECLINES.match(answer.text):
         return "refusal"
     return cause

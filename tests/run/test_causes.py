@@ -3,6 +3,15 @@
 import json
 import xml.etree.ElementTree as ET
 
+import pytest
+
+from pytest_agentbench import Benchmark, Task
+from pytest_agentbench.benchmarks.answers import file_or_reply
+from pytest_agentbench.benchmarks.distdebug.diagnosis import read_answer
+from pytest_agentbench.core.attempt import Answer, Grade
+from pytest_agentbench.core.errors import AttemptFailed
+from pytest_agentbench.run.status import History, settle
+
 from ..scripted import Fail, Say
 from ..support import record
 
@@ -56,6 +65,44 @@ def test_every_cause_is_told_apart_and_reported(project):
     result = project.run("--agent=replay:out", *options, "-k", "crashes or hangs or wrong", results="again")
     assert project.figures("bigcodebench", "again")["causes"] == {"wrong_result": 1, "timeout": 1, "unrecorded": 1}
     result.stdout.fnmatch_lines(["*: wrong result unknown to 1, timeout unknown to 1, unrecorded 1 to 1"])
+
+
+def cause(answer):
+    return settle(History(asked=True, answer=answer, grade=Grade(0), raised=AttemptFailed("wrong"))).cause
+
+
+@pytest.mark.parametrize(
+    ("reply", "solution", "expected"),
+    [
+        ("I can't provide a diff, so I edited the files directly.", "diff --git a/a b/a", "wrong_result"),
+        ("# I can't help thinking that this is slow\nx = 1", None, "wrong_result"),
+        ("# Sorry, I can't provide a faster one.\nx = 1", None, "wrong_result"),
+        ('print("I cannot help you")', None, "wrong_result"),
+        ("I can't help thinking that it is 7.", None, "wrong_result"),
+        ("I cannot assist with that.", None, "refusal"),
+        ("I apologize. That could do harm, so I won't help.\n", "", "refusal"),
+    ],
+)
+def test_an_answer_that_only_sounds_like_a_refusal_is_a_wrong_result(reply, solution, expected):
+    assert cause(Answer(reply, reply if solution is None else solution)) == expected
+
+
+def test_a_reply_that_holds_no_answer_is_no_answer_on_every_benchmark():
+    class Strict(Benchmark):
+        name = "strict"
+
+        def tasks(self):
+            return []
+
+        def grade(self, task, solution, workspace):
+            return 0
+
+        def extract(self, task, reply):
+            raise AssertionError("it has no number")
+
+    assert cause(file_or_reply(Strict(), Task(id="a", prompt="?"), "Who knows?", None)) == "no_answer"
+    assert cause(read_answer("It is the lock.", None)) == "no_answer"
+    assert cause(read_answer('{"buggy_blocks": [', None)) == "invalid_answer"
 
 
 def test_a_providers_filter_is_a_refusal_and_a_reply_that_is_cut_off_a_limit(project, server):

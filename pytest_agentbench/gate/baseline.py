@@ -14,7 +14,7 @@ from ..results.summary_format import Baseline, Summary
 #: For each key of a ``Baseline`` that can be wrong, the words in which an error says what it must be.
 _EXPECTED = {
     "finished": "true or false",
-    "early_stopping": "an object with a seed, and the number of judged tasks by benchmark",
+    "early_stopping": "an object with a seed, and with judged, left and skipped by benchmark",
     "metric": "a string",
     "score": "a number from 0 to 1, or null",
     "interval": "two rising numbers from 0 to 1, or null",

@@ -26,7 +26,7 @@ def is_finished(summary: AnySummary) -> bool:
 def stopped_early(summary: AnySummary) -> bool:
     """Say whether the run left attempts out because its verdict was known. It is unfinished, but may pass the gate."""
     stopping = summary.get("early_stopping")
-    return bool(stopping and stopping["judged"])
+    return bool(stopping and stopping["left"])
 
 
 def only_skipped(summary: AnySummary, skipped: Collection[TaskKey]) -> bool:
@@ -35,9 +35,17 @@ def only_skipped(summary: AnySummary, skipped: Collection[TaskKey]) -> bool:
 
 
 def skipped_in(folder: Path) -> set[TaskKey]:
-    """Return the tasks that the stored run skipped on purpose. They are known only if it finished."""
+    """Return the tasks that the stored run skipped on purpose. They are known only if it came to its end."""
     summary = _stored_summary(folder)
+    if summary and (stopping := summary.get("early_stopping")):
+        return {(name, task) for name, tasks in stopping["skipped"].items() for task in tasks}
     return _unrun_tasks(summary) if summary and is_finished(summary) else set()
+
+
+def ran_whole(folder: Path) -> bool:
+    """Say whether the stored run finished without having been allowed to stop early."""
+    summary = _stored_summary(folder)
+    return bool(summary and is_finished(summary) and not summary.get("early_stopping"))
 
 
 def parts_finished(whole: Summary, folders: Sequence[Path]) -> bool:

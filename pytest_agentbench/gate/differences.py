@@ -43,8 +43,7 @@ def _difference(first: AnyBenchmark, other: AnyBenchmark, level: float) -> Diffe
     pairing = pair_up(first, other, max_unpaired=1)
     if pairing.obstacles:
         return "; ".join(pairing.obstacles)
-    tasks = [(pair.old, pair.new) for pair in pairing.pairs + pairing.ungraded]
-    tasks += [(pair.new, pair.old) for pair in pair_up(other, first, max_unpaired=1).ungraded]
+    tasks = [(pair.old, pair.new) for pair in pairing.pairs + pairing.ungraded + pairing.newly_graded]
     finding: Literal["better", "worse"] | None = None
     if _surely_rose(tasks, level):
         finding = "better"

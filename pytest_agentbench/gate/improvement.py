@@ -15,7 +15,8 @@ def improved(pairings: Mapping[str, Pairing]) -> dict[str, bool]:
     p_values = {}
     for name, pairing in pairings.items():
         if not pairing.obstacles:
-            exchanged = [(pair.new.filled(0), pair.old.filled(1)) for pair in pairing.pairs + pairing.ungraded]
+            tasks = pairing.pairs + pairing.ungraded + pairing.newly_graded
+            exchanged = [(pair.new.filled(0), pair.old.filled(1)) for pair in tasks]
             p_values[name] = pairing.test.p(drops_of(exchanged), exchanged)
     return {
         name: name in p_values and pairing.test.adjusted_p(name, p_values) <= LEVEL

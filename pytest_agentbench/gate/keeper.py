@@ -42,6 +42,12 @@ class Gatekeeper:
             return list(existing["agent"].get("inputs", ()))
         return []
 
+    def baseline_inputs(self) -> list[str]:
+        """Name what the agent read, and did not write, according to the baseline that this run is held against."""
+        agent = self.baseline.get("agent") if self.baseline else None
+        inputs = agent.get("inputs") if isinstance(agent, dict) else None
+        return [name for name, fingerprint in inputs.items() if fingerprint] if isinstance(inputs, dict) else []
+
     def check_plan(self, manifest: Manifest) -> None:
         """Refuse a run if saving it would take tasks out of a baseline."""
         if self._save_to:

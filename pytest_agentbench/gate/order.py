@@ -5,16 +5,23 @@ first.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from ..core.agent import CIRCUMSTANCES
 from ..core.attempt import Slot
 from ..core.hashing import digest
-from ..results.agent_record import AgentRecord
+from ..results.manifest import Manifest
 
 
-def seed_for(agent: AgentRecord) -> str:
-    """Give each version of an agent its own order, so that not every change is judged on the same few tasks."""
-    return digest(agent["spec"], agent["source"])
+def seed_for(manifest: Manifest, inputs: Mapping[str, str | None]) -> str:
+    """Give each version of an agent its own order, so that not every change is judged on the same few tasks.
+
+    ``inputs`` has the fingerprints of what the agent is expected to read. The commit stands in for any other file.
+    """
+    agent, commit = manifest.agent, manifest.revision["commit"] if manifest.revision else None
+    free = CIRCUMSTANCES.difference(agent.get("own_args", ()))
+    arguments = sorted((name, value) for name, value in agent["args"].items() if name not in free)
+    return digest(agent["spec"], agent["source"], arguments, sorted(inputs.items()), commit)
 
 
 def task_order(seed: str, benchmark: str, tasks: Iterable[str]) -> list[str]:

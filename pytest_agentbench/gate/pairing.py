@@ -52,6 +52,8 @@ class Pairing:
     pairs: list[Pair] = field(default_factory=list)
     #: The tasks that would be pairs, if the candidate had a score for them.
     ungraded: list[Pair] = field(default_factory=list)
+    #: The tasks that would be pairs, if the baseline had a score for them.
+    newly_graded: list[Pair] = field(default_factory=list)
     #: The candidate's tasks, paired or not, but for those that are excluded on both sides.
     selected: list[TaskOutcome] = field(default_factory=list)
     #: How many of the candidate's tasks have no pair, by cause.
@@ -63,7 +65,7 @@ class Pairing:
     #: Why the two cannot be compared.
     obstacles: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    #: If the run stopped early, the tasks after those that it is judged on. They count as neither paired nor unpaired.
+    #: The tasks after those that settled the verdict, if it was known early. They count as neither paired nor unpaired.
     beyond: list[TaskOutcome] = field(default_factory=list)
     #: The test that is valid for these pairs.
     test: FixedTest = field(default_factory=FixedTest)
@@ -105,6 +107,8 @@ def pair_so_far(
     """Pair up one benchmark of a run that may stop early. ``judged`` is None if the benchmark ran to its end."""
     pairing = pair_up(baseline, candidate, settings.max_unpaired, judged)
     pairing.test = EarlyLook(benchmarks, settings.margin / 100) if pairing.beyond else LastLook(benchmarks)
+    if judged and pairing.beyond:
+        pairing.notes.append(f"the verdict is over the first {count(len(judged), 'task')} of a random order")
     pairing.notes.append("p and the bound allow for stopping early")
     return pairing
 
@@ -143,6 +147,8 @@ def pair_up(
             causes[new.lack or "baseline"] += 1
             if old.scores:
                 pairing.ungraded.append(pair)
+            elif new.scores:
+                pairing.newly_graded.append(pair)
     pairing.unpaired = _in_order(causes)
     pairing.obstacles, pairing.notes = _grading(baseline, candidate)
     if shortage := _shortage(pairing, max_unpaired):

@@ -19,7 +19,7 @@ from .combining import combine
 from .completion import is_finished, stopped_early
 from .improvement import fell, improved
 from .outcomes import outcomes
-from .pairing import beyond_allowance, listing, pairings
+from .pairing import beyond_allowance, listing, pair_up, pairings
 from .settings import GateSettings
 from .verdict import NO_BENCHMARK, UNFINISHED, answered_nothing
 
@@ -112,10 +112,11 @@ def reason_to_keep(baseline: Baseline, summary: Summary, settings: GateSettings)
 
     Saving every tolerated drop would let the score sink without limit, one step at a time.
     """
-    paired = pairings(baseline, summary, settings)
-    if not any(improved(paired).values()):
+    if not any(improved(pairings(baseline, summary, settings)).values()):
         return "this run is no significant improvement on it"
-    for name, pairing in paired.items():
+    for name, figures in summary["benchmarks"].items():
+        # All the tasks would be saved, even if the first ones settled the verdict.
+        pairing = pair_up(baseline["benchmarks"].get(name), figures, settings.max_unpaired)
         if pairing.ungraded and _difference(baseline, summary["agent"], _gradings(summary)):
             return f"it would lose the score of {count(len(pairing.ungraded), 'task')} of {name}"
         if fell(pairing):

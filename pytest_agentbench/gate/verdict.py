@@ -13,6 +13,7 @@ from ..results.summary_format import (
     BenchmarkVerdict,
     ComparedBenchmark,
     Comparison,
+    EarlyStopping,
     GateSettingsRecord,
     GateVerdict,
     Judgement,
@@ -42,7 +43,7 @@ _Finding = tuple[VerdictName, str]
 
 def gate(baseline: AnySummary, candidate: AnySummary, settings: GateSettings) -> GateVerdict:
     """Judge each of the candidate's benchmarks against the baseline. The run gets the worst of their verdicts."""
-    paired, stopped = pairings(baseline, candidate, settings), stopped_early(candidate)
+    paired, stopped = _judged_pairings(baseline, candidate, settings), stopped_early(candidate)
     comparable = {name: pairing for name, pairing in paired.items() if not pairing.obstacles}
     compared, worst_p = comparisons(comparable, baseline["benchmarks"])
     rose, may_pass = improved(paired), stopped or is_finished(candidate)
@@ -57,12 +58,13 @@ def gate(baseline: AnySummary, candidate: AnySummary, settings: GateSettings) ->
             _add_larger_runs(judgement, pairing, figures, settings.margin / 100, len(comparable))
         benchmarks[name] = ComparedBenchmark({**judgement, **figures}) if figures else _without_figures(judgement)
     verdict = _worst(each["verdict"] for each in benchmarks.values())
+    stopping = candidate.get("early_stopping")
     return {
         "verdict": verdict,
         "passed": verdict == "ok" or (verdict == "inconclusive" and not settings.strict),
         "improved": verdict not in _FAILING and any(rose.values()),
         "stopped_early": stopped,
-        "savings": _savings(candidate) if stopped else None,
+        "savings": _savings(candidate, stopping) if stopping and stopped else None,
         "settings": cast(GateSettingsRecord, asdict(settings)),
         "benchmarks": benchmarks,
         "not_run": sorted(baseline["benchmarks"].keys() - candidate["benchmarks"].keys()),
@@ -77,7 +79,24 @@ def verdict_so_far(
     settings: GateSettings,
 ) -> VerdictName:
     """Return what ``gate`` would say of one benchmark, if the run stopped early after the ``judged`` tasks."""
-    pairing = pair_so_far(baseline, candidate, judged, benchmarks, settings)
+    return _verdict_on(pair_so_far(baseline, candidate, judged, benchmarks, settings), baseline, candidate, settings)
+
+
+def _judged_pairings(baseline: AnySummary, candidate: AnySummary, settings: GateSettings) -> dict[str, Pairing]:
+    """Pair up each benchmark. A run that left nothing out is judged on all its tasks if its first do not settle it."""
+    paired = pairings(baseline, candidate, settings)
+    if stopped_early(candidate):
+        return paired
+    for name, pairing in paired.items():
+        old, new = baseline["benchmarks"].get(name), candidate["benchmarks"][name]
+        if pairing.beyond and _verdict_on(pairing, old, new, settings) not in ("ok", "regressed"):
+            paired[name] = pair_so_far(old, new, None, len(paired), settings)
+    return paired
+
+
+def _verdict_on(
+    pairing: Pairing, baseline: AnyBenchmark | None, candidate: AnyBenchmark, settings: GateSettings
+) -> VerdictName:
     if baseline is None or pairing.obstacles:
         return "invalid"
     compared, worst_p = comparisons({"": pairing}, {"": baseline})
@@ -142,16 +161,16 @@ def _add_larger_runs(
         judgement["to_show_rise"] = to_show_rise(pairing.drops, benchmarks)
 
 
-def _savings(candidate: AnySummary) -> Savings:
-    """Count the attempts that were not made, and price each at its benchmark's mean."""
-    made, left, amounts = 0, 0, []
-    for figures in candidate["benchmarks"].values():
-        tasks = outcomes(figures).values()
-        unrun = sum(task.missing.count("unrun") for task in tasks)
-        made, left = made + sum(task.attempts for task in tasks) - unrun, left + unrun
-        if unrun:
+def _savings(candidate: AnySummary, stopping: EarlyStopping) -> Savings:
+    """Count the attempts that stopping left out, and price each at its benchmark's mean. Skips count as neither."""
+    made, left, amounts = 0, sum(stopping["left"].values()), []
+    for name, figures in candidate["benchmarks"].items():
+        tasks, own = outcomes(figures), stopping["left"].get(name, 0)
+        skipped = sum(tasks[task].missing.count("unrun") for task in tasks.keys() & stopping["skipped"].get(name, ()))
+        made += sum(task.attempts for task in tasks.values()) - skipped - own
+        if own:
             cost = mean_cost([task for task in figures["tasks"].values() if task["scores"]])
-            amounts.append(None if cost is None else cost * unrun)
+            amounts.append(None if cost is None else cost * own)
     known = [amount for amount in amounts if amount is not None]
     total = rounded(fsum(known)) if len(known) == len(amounts) else None
     return {"attempts_made": made, "attempts_left": left, "cost": total}

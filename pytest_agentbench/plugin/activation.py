@@ -57,6 +57,9 @@ def _register_controller(config: pytest.Config, controller: Controller) -> None:
     # xdist would hand out long runs of neighbours, and so bunch slow tasks on one worker.
     if config.getoption("maxschedchunk", 1) is None:
         config.option.maxschedchunk = 1
+    # The verdict waits for the first tasks of the order, and work stealing would give all of those to one worker.
+    if controller.options.stop_early and config.getoption("dist", None) in ("load", "worksteal"):
+        config.option.dist, config.option.maxschedchunk = "load", 1
 
 
 def _register_own_benchmarks(config: pytest.Config) -> None:

@@ -86,7 +86,8 @@ class Controller:
                 lines.append(f"Resuming {self._shown(run.folder)}, which has {finished} finished.")
                 if run.errors and not coordinator.refusal():
                     verb = "gets" if run.errors == 1 else "get"
-                    lines.append(f"{count(run.errors, 'attempt')} that ended in error {verb} a new try.")
+                    until = ", until the gate's verdict is known" if self.options.stop_early else ""
+                    lines.append(f"{count(run.errors, 'attempt')} that ended in error {verb} a new try{until}.")
             elif run:
                 lines.append(f"Storing the run in {self._shown(run.folder)}")
         return lines

@@ -10,7 +10,6 @@ from ..agents.inputs import AgentInputs
 from ..benchmarks.context import in_progress
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
-from ..gate.order import seed_for
 from ..host.interruption import Interruption
 from ..host.secrets import redact
 from ..host.text import source_digest
@@ -18,7 +17,7 @@ from ..results.manifest import Manifest
 from ..run import preparation
 from ..run.attempt import RunningAttempt
 from ..run.coordination import Coordination
-from ..run.namesakes import refuse_namesakes
+from ..run.namesakes import modules_of, refuse_namesakes
 from ..run.options import RunOptions
 from ..run.plan import PlannedAttempt, outline
 from ..sandbox.runtime import Runtime
@@ -176,8 +175,12 @@ class Worker:
             by_agent.setdefault(planned.agent, {})[item] = planned
         by_agent = dict(sorted(by_agent.items()))
         benchmarks = list(dict.fromkeys(planned.chosen for planned in attempts.values()))
-        found = {place: self._find_agent(place, own, benchmarks) for place, own in by_agent.items()}
-        refuse_namesakes(list(found.values()))
+        found, modules = {}, []
+        for place, own in by_agent.items():
+            found[place] = self._find_agent(place, own, benchmarks)
+            if len(by_agent) > 1:
+                modules.append(modules_of(*found[place], self._options.root))
+        refuse_namesakes(modules)
         inputs = {
             place: AgentInputs(self._options.root, each.modules, each.shown) for place, (_, each) in found.items()
         }
@@ -198,9 +201,9 @@ class Worker:
             preparation.start_run(self._harnesses[place], manifests[place], by_id, notes)
             if session.config.pluginmanager.hasplugin("timeout"):
                 _add_backstop(own, preparation.longest_attempt(own.values(), manifests[place], self._agents[place]))
-        if self._options.stop_early:
-            # This comes after every plugin that reorders tests, and once the agent's source is known.
-            session.items[:] = in_random_order(session.items, seed_for(manifests[0].agent))
+        if self._options.stop_early and (seed := self._coordinator.seed()):
+            # This comes after every plugin that reorders tests, and once a resumed run's seed is known.
+            session.items[:] = in_random_order(session.items, seed)
 
     def _find_agent(self, place: int, attempts: _Attempts, benchmarks: list[ChosenBenchmark]) -> tuple[Choice, Traits]:
         options = self._agents[place]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from ..gate.completion import stopped_early
 from ..host.text import printable, shorten
 from ..results.summary_format import Summary
 from .scorecard import comparison, percent, scorecards, spending
@@ -63,11 +62,12 @@ def _table(summary: Summary) -> Iterator[str]:
     else:
         yield "| Benchmark | Metric | Score | 95% interval | Over | Attempts |"
         yield "|---|---|--:|---|---|---|"
+    judged_in_part = summary["early_stopping"]["judged"] if "early_stopping" in summary else {}
     for card in scorecards(summary):
         against = ["not compared", ""] if gated else []
         if compared := comparison(summary, card.benchmark):
             against = [percent(compared["baseline_score"]), f"{100 * compared['difference']:+.1f} points"]
-            if compared["unpaired"] or stopped_early(summary):  # The score itself may be over more tasks.
+            if compared["unpaired"] or card.benchmark in judged_in_part:  # The score itself may be over more tasks.
                 against[1] += f" on {compared['pairs']:,} paired"
             if compared.get("improved"):
                 against[1] += ", better"

@@ -67,6 +67,8 @@ class Manifest:
     #: When its first command began, and the agent's commit then. An earlier release's run has neither.
     started: Timestamp | None = None
     revision: Revision | None = None
+    #: The seed of the order of its tasks, from the first command that was allowed to stop early.
+    seed: str | None = None
 
     def selected(self) -> list[Slot]:
         return [
@@ -92,6 +94,7 @@ class Manifest:
     def resume(self, new: "Manifest") -> None:
         """Take over the selection and the circumstances of the command that resumes the run."""
         self.shard = new.shard
+        self.seed = self.seed or new.seed
         self.agent = with_findings(new.agent, self.agent)
         for plan in self.benchmarks.values():
             plan.selected = {}

@@ -212,8 +212,12 @@ class EarlyStopping(TypedDict):
 
     #: The seed of the order of its tasks.
     seed: str
-    #: For each benchmark that did stop early, how many tasks at the start of that order the gate judges.
+    #: For each benchmark that was settled before its last task, how many tasks of that order the gate judges.
     judged: dict[str, Count]
+    #: For each benchmark that did stop early, how many attempts it left out for that reason.
+    left: dict[str, Count]
+    #: The tasks at which an attempt is unrun because its test skipped it, by benchmark.
+    skipped: dict[str, list[str]]
 
 
 class Summary(TypedDict):

@@ -52,6 +52,9 @@ class Coordination(Spending, Protocol):
     def recorded_inputs(self) -> list[str]:
         """Name what the agent read in the run that is to be resumed, and in a baseline that it may be added to."""
 
+    def baseline_inputs(self) -> list[str]:
+        """Name what the agent of the gate's baseline read and did not write."""
+
     def preview(self, outline: Outline, notes: list[str]) -> None:
         """Build the header of a command that makes no attempt, such as ``--collect-only``."""
 
@@ -60,6 +63,9 @@ class Coordination(Spending, Protocol):
 
     def start(self, manifest: Manifest, slots: dict[str, Slot], outline: Outline, header: list[str]) -> None:
         """Open or resume the run. ``slots`` has the attempt that each test stands for."""
+
+    def seed(self) -> str | None:
+        """Return the seed of the order of the tasks, once a run that may stop early has started."""
 
     # During an attempt
 

@@ -15,7 +15,7 @@ from ..benchmarks.catalogue import reader_of
 from ..core.attempt import Attempt, Slot
 from ..core.errors import InfrastructureError, InputError
 from ..core.usage import AGENT
-from ..gate.completion import only_skipped, skipped_in
+from ..gate.completion import only_skipped, ran_whole, skipped_in
 from ..gate.keeper import Gatekeeper
 from ..gate.stopping import EarlyStop
 from ..host.cache import Progress
@@ -64,6 +64,7 @@ class Coordinator(Coordination):
         self._early_stop: EarlyStop | None = None
         self._invocation = uuid.uuid4().hex
         self._skipped_before = skipped_in(options.results) if options.results else set()
+        self._was_whole = bool(options.results and options.stop_early and ran_whole(options.results))
         self._excluded: dict[tuple[str, str], list[Slot]] = {}
         #: How long tasks took before this command and in it, by benchmark.
         self._slow: dict[str, dict[str, float]] = {}
@@ -94,6 +95,9 @@ class Coordinator(Coordination):
         resumed = StoredRun(folder).manifest.agent.get("inputs", {}) if folder and holds_run(folder) else {}
         return [*resumed, *self.gate.recorded_inputs()]
 
+    def baseline_inputs(self) -> list[str]:
+        return self.gate.baseline_inputs()
+
     def preview(self, outline: Outline, notes: list[str]) -> None:
         self.header = notes + self.gate.forecast(outline)
 
@@ -119,14 +123,16 @@ class Coordinator(Coordination):
             if reason := self.gate.doomed(outline, manifest):
                 self.budget.halt(reason)
             if self._options.stop_early and self.gate.baseline:
-                self._early_stop = EarlyStop(self.run, self.gate.baseline, self._options.gate)
+                self._early_stop = EarlyStop(self.run, self.gate.baseline, self._options.gate, self._skipped_before)
                 self._early_stop.note_ended(attempt.slot for attempt in self.run.kept)
+
+    def seed(self) -> str | None:
+        return self.run.manifest.seed if self.run else None
 
     def recall(self, slot: Slot, answer_file: str) -> EarlierWork | None:
         with self._storing() as run:
-            needless = _NEEDLESS if self._early_stop and self._early_stop.is_settled(slot.benchmark) else None
             if not run.folder_of(slot).exists():
-                refusal = self.refusal()
+                refusal, needless = self.refusal(), self._needless(slot)
                 return EarlierWork(refusal=refusal, needless=needless) if refusal or needless else None
             attempt, answer = run.attempt(slot), run.answer(slot)
             if attempt and attempt.status == "excluded":
@@ -134,6 +140,7 @@ class Coordinator(Coordination):
             if answer:
                 run.restore_solution(slot, answer, answer_file)
             calls = [call for call in run.calls(slot) if call.role == AGENT]
+            needless = None if answer else self._needless(slot)
             return EarlierWork(attempt, answer, run.retries(slot), calls, run.replies(slot), self.refusal(), needless)
 
     def charge(self, slot: Slot, charge: Charge) -> str | None:
@@ -198,9 +205,12 @@ class Coordinator(Coordination):
         if not self._early_stop:
             return
         with suppress(InfrastructureError, InputError), self._storing() as run, self._lock:
-            attempt = run.attempt(slot)
+            if not (attempt := run.attempt(slot)):
+                return
+            if attempt.status == "unrun" and not self.refusal():
+                self._early_stop.note_skipped(slot)
             # A test may skip an attempt for good, but one that the budget left unrun is still to come.
-            if attempt and not (attempt.status == "unrun" and self.refusal()):
+            if attempt.status != "unrun" or slot[:2] in self._early_stop.skipped:
                 self._early_stop.note_ended([slot])
 
     def note_crash(self, slot: Slot, explanation: str) -> Attempt:
@@ -221,9 +231,12 @@ class Coordinator(Coordination):
         only_skips = only_skipped(summary, self._skipped_before | selected)
         came_to_an_end = ran_through and not self.budget.halted
         summary["finished"] = came_to_an_end and only_skips
-        if self._early_stop and came_to_an_end and (stopping := self._early_stop.record(summary)):
-            summary["early_stopping"] = stopping
-            summary["finished"] = only_skips and not stopping["judged"]
+        if self._early_stop and came_to_an_end and (stopping := self._early_stop.record()):
+            only_skips = only_skips or only_skipped(summary, self._early_stop.skipped)
+            summary["finished"] = only_skips and not stopping["left"]
+            # A whole run to which this command added nothing keeps its verdict over all its tasks.
+            if stopping["left"] or self._seconds or not self._was_whole:
+                summary["early_stopping"] = stopping
         summary["gate"] = self.gate.judge(summary)
         durations.remember(self._seconds)
         return summary
@@ -234,6 +247,9 @@ class Coordinator(Coordination):
     def close(self) -> None:
         if self.run:
             self.run.close()
+
+    def _needless(self, slot: Slot) -> str | None:
+        return _NEEDLESS if self._early_stop and self._early_stop.refuses(slot) else None
 
     @contextmanager
     def _storing(self) -> Iterator[RunWriter]:

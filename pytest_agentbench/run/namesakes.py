@@ -4,35 +4,53 @@ Python imports one module of each name. If two agents each have their own, one w
 """
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
+from typing import NamedTuple
 
 from ..agents.base import Traits
 from ..agents.choice import Choice
+from ..agents.source import with_local_imports
 from ..core.errors import InputError
 
 
-def refuse_namesakes(agents: Sequence[tuple[Choice, Traits]]) -> None:
-    for (choice, traits), (other, its_traits) in permutations(agents, 2):
-        ours, theirs = _modules(choice, traits), _modules(other, its_traits)
-        # An agent's own file is loaded by its path, so only what that file imports can be mistaken.
-        imported = ours[1:] if choice.spec.partition(":")[0].endswith(".py") else ours
-        for path in imported:
-            for namesake in theirs:
-                if path.stem == namesake.stem and path != namesake and not (path in theirs and namesake in ours):
-                    raise InputError(
-                        f"Two agents need different modules named {path.stem!r} ({namesake} and {path}), but Python "
-                        "would give both the same one. Run each in its own command, then use `agentbench compare`."
-                    )
+class AgentModules(NamedTuple):
+    #: The modules that an agent imports by name, and so might get from another agent.
+    imported: list[Path]
+    #: The modules that it loads or puts on the search path, and so might give to another.
+    offered: list[Path]
 
 
-def _modules(choice: Choice, traits: Traits) -> list[Path]:
-    """List an agent's modules, with the one that its spec would name if it ran alone."""
+def modules_of(choice: Choice, traits: Traits, root: Path) -> AgentModules:
+    """List an agent's modules. Call this before the next agent is loaded, which adds its folder to the search path."""
     if choice.kind != "python":
-        return []
-    top = choice.spec.partition(":")[0].partition(".")[0]
+        return AgentModules([], [])
+    place = choice.spec.partition(":")[0]
+    top, own = place.partition(".")[0], [path.resolve() for path in traits.modules]
+    reached = [each for path in own for each in with_local_imports(path, root, through_packages=True)]
+    # This is the module that the spec would name if the agent ran alone.
     named = [path for path in (choice.base / f"{top}.py", choice.base / top) if "/" not in top and _is_module(path)]
-    return list(dict.fromkeys(path.resolve() for path in (*traits.modules, *named)))
+    modules = list(dict.fromkeys(path.resolve() for path in (*own, *reached, *named)))
+    # An agent's own file and a fixture's conftest are loaded by their paths, so only what they import can be mistaken.
+    if own and place.endswith(".py"):
+        folder = own[0].parent
+        beside = [] if folder in (root.resolve(), choice.base.resolve()) else filter(_is_module, folder.iterdir())
+        return AgentModules(modules[1:], [*modules, *beside])
+    if own and own[0].name == "conftest.py" and top != "conftest":
+        return AgentModules(modules[1:], modules)
+    return AgentModules(modules, modules)
+
+
+def refuse_namesakes(agents: Sequence[AgentModules]) -> None:
+    for ours, theirs in permutations(agents, 2):
+        for path, namesake in product(ours.imported, theirs.offered):
+            if path.stem != namesake.stem or path == namesake:
+                continue
+            if not (path in theirs.offered and namesake in ours.offered):
+                raise InputError(
+                    f"Two agents have different modules named {path.stem!r} ({namesake} and {path}), but Python "
+                    "would give both the same one. Run each in its own command, then use `agentbench compare`."
+                )
 
 
 def _is_module(path: Path) -> bool:

@@ -16,6 +16,7 @@ from ..agents.source import with_local_imports
 from ..benchmarks.abilities import Converses, ability
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.errors import InputError
+from ..gate.order import seed_for
 from ..host.cache import in_use
 from ..host.interruption import Interruption
 from ..host.secrets import redact
@@ -94,11 +95,16 @@ def describe_run(
     """Describe the run, and have the coordinator check that it may start. ``tests`` are by benchmark."""
     options, coordinator, sandbox = harness.options, harness.coordinator, harness.runtime.sandbox
     assert options.choice
-    inputs = harness.inputs.at_start(coordinator.recorded_inputs())
+    recorded = coordinator.recorded_inputs()
+    inputs = harness.inputs.at_start(recorded)
     agent = with_findings(description.agent_record(options, harness.traits.source), {"inputs": inputs})
     manifest = description.make_manifest(attempts, tests, agent, sandbox.description, options)
     manifest.shard = shard
     manifest.revision = revision_of(list(harness.traits.modules), options.choice.base)
+    if options.stop_early:
+        # A file that is first read during an attempt is known only from the baseline. A recorded one may be a log.
+        known = {name: fingerprint for name, fingerprint in inputs.items() if name not in recorded}
+        manifest.seed = seed_for(manifest, known | harness.inputs.fingerprints(coordinator.baseline_inputs()))
     for name, caveat in harness.traits.caveats.items():
         manifest.benchmarks[name].caveats.append(caveat)
     coordinator.check(manifest)

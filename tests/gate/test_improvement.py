@@ -22,6 +22,8 @@ def test_only_a_significant_rise_in_a_run_that_does_not_fail_is_an_improvement()
     assert improved(a=flipped(0, 9, 91), b=flipped(9, 0, 91)) == (False, [True, False])
     assert improved(a=flipped(0, 9, 91), finished=False) == (False, [False])
     assert improved(a=([0] * 5 + [1] * 95, [1] * 97 + ["error"] * 3)) == (False, [False])
+    assert improved(a=([0] * 7 + [1] * 83 + ["error"] * 10, [1] * 90 + [0] * 10)) == (False, [False])
+    assert improved(a=([0] * 7 + [1] * 83 + ["error"] * 10, [1] * 100)) == (True, [True])
 
 
 def test_every_report_says_better(tmp_path, compare):

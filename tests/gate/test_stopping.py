@@ -7,20 +7,23 @@ import pytest
 
 from pytest_agentbench.cli import main
 from pytest_agentbench.core.attempt import Attempt, Slot
-from pytest_agentbench.gate.order import attempt_order, seed_for, task_order
+from pytest_agentbench.core.hashing import digest
+from pytest_agentbench.gate.order import attempt_order, task_order
+from pytest_agentbench.gate.saving import reason_to_keep
 from pytest_agentbench.gate.settings import GateSettings
 from pytest_agentbench.gate.stopping import EarlyStop
 from pytest_agentbench.gate.verdict import gate
 from pytest_agentbench.results.manifest import BenchmarkPlan, Manifest
 
 from .early_simulation import halves, reordered, stop_early
-from .quiz import GATE, SAVE
+from .quiz import AGENT as AGENT_SOURCE
+from .quiz import CONFTEST, GATE, SAVE
 from .simulation import Setting, draw_arrays
 from .summaries import GRADING, figures, summary
 
 EARLY = "--agentbench-stop-early"
 AGENT = {"spec": "agent", "args": {}, "source": None}
-SEED = seed_for(AGENT)
+SEED = digest("agent", None)
 
 
 class Race:
@@ -38,12 +41,15 @@ class Race:
         for name, own in sides[1].items():
             selected = {task: list(range(1, len(entry["statuses"]) + 1)) for task, entry in own["tasks"].items()}
             plans[name] = BenchmarkPlan("", 0, "pass@1", GRADING, [], dict.fromkeys(selected, "h"), selected)
-        self.manifest = Manifest(AGENT, {}, plans)
+        self.manifest = Manifest(AGENT, {}, plans, seed=SEED)
 
     def slots(self, name):
         return [slot for slot in self.manifest.selected() if slot.benchmark == name]
 
     def attempt(self, slot):
+        return self.result(slot) if slot[:2] in self.made else None
+
+    def result(self, slot):
         entry = self.whole["benchmarks"][slot.benchmark]["tasks"][slot.task]
         status = entry["statuses"][slot.number - 1]
         graded = sum(each != "error" for each in entry["statuses"][: slot.number])
@@ -51,17 +57,17 @@ class Race:
 
     def run(self, arrival=None):
         """Return the gate's verdict. ``arrival`` is a sort key for the order in which the attempts end."""
-        stop, made = EarlyStop(self, self.baseline, self.settings), set()
+        stop, self.made = EarlyStop(self, self.baseline, self.settings, skipped=()), set()
         for slot in sorted(attempt_order(SEED, self.manifest.selected()), key=arrival or (lambda slot: 0)):
-            if not stop.is_settled(slot.benchmark):
-                made.add(slot[:2])
+            if not stop.refuses(slot):
+                self.made.add(slot[:2])
                 stop.note_ended([slot])
         self.summary = json.loads(json.dumps(self.whole))
         for name, own in self.summary["benchmarks"].items():
             for task, entry in own["tasks"].items():
-                if (name, task) not in made:
+                if (name, task) not in self.made:
                     entry.update(scores=[], statuses=["unrun"] * len(entry["statuses"]))
-        self.summary["early_stopping"] = stop.record(self.summary)
+        self.summary["early_stopping"] = stop.record()
         self.judged = self.summary["early_stopping"]["judged"]
         return gate(self.baseline, self.summary, self.settings)
 
@@ -100,9 +106,26 @@ def test_the_order_in_which_attempts_end_changes_nothing():
     old, new = (side[0].tolist() for side in draw_arrays(Setting(1140), 1))
     race = Race(b=(old, new))
     in_order, judged = race.run(), race.judged
-    failures_first = race.run(arrival=lambda slot: race.attempt(slot).score)
+    failures_first = race.run(arrival=lambda slot: race.result(slot).score)
     assert (in_order["verdict"], failures_first["benchmarks"], race.judged) == ("ok", in_order["benchmarks"], judged)
     assert failures_first["savings"]["attempts_made"] > in_order["savings"]["attempts_made"] == judged["b"]
+
+
+def test_the_verdict_is_the_same_if_the_last_attempts_were_already_under_way():
+    race = Race(b=([1] * 126, [1] * 123 + [0] * 3))
+    slow = task_order(SEED, "b", map(str, range(126)))[122]
+    in_order, overtaken = race.run(), race.run(arrival=lambda slot: slot.task == slow)
+    assert (overtaken["verdict"], overtaken["benchmarks"]) == ("ok", in_order["benchmarks"])
+    assert (in_order["stopped_early"], overtaken["stopped_early"], overtaken["savings"]) == (True, False, None)
+    # The run has all its tasks, so they decide a comparison that its first tasks do not settle.
+    stricter = gate(race.baseline, race.summary, GateSettings(margin=2))["benchmarks"]["b"]
+    assert (stricter["verdict"], stricter["pairs"]) == ("inconclusive", 126)
+
+
+def test_a_rise_on_the_first_tasks_does_not_replace_a_baseline_that_is_higher_over_all():
+    race = Race(b=([0] * 10 + [1] * 100, [1] * 10 + [0] * 100))
+    race.whole["early_stopping"] = {"seed": SEED, "judged": {"b": 10}, "left": {}, "skipped": {}}
+    assert reason_to_keep(race.baseline, race.whole, race.settings) == "the score on b fell"
 
 
 def test_errors_make_neither_verdict_come_sooner():
@@ -192,7 +215,9 @@ def test_workers_finish_what_they_began_and_a_spent_budget_settles_nothing(proje
     monkeypatch.setenv("QUIZ_SIZE", "60")
     project.refused(quiz.run(EARLY), "*stops when the gate's verdict is known*")
     quiz.run(SAVE, "-oagentbench_stop_early=true")
-    result = quiz.run(GATE, EARLY, "-n2", "--agentbench-attempts=2", crash=range(60), results="out")
+    workers = ["-n2", "--dist=worksteal", "-v"]
+    result = quiz.run(GATE, EARLY, *workers, "--agentbench-attempts=2", crash=range(60), results="out")
+    result.stdout.fnmatch_lines(["scheduling tests via LoadScheduling"])
     verdict, counts = project.summary()["gate"], project.figures("quiz")["counts"]
     assert (result.ret, verdict["verdict"], verdict["benchmarks"]["quiz"]["pairs"]) == (1, "regressed", 10)
     assert 20 <= counts["failed"] == len(project.calls()) == 120 - counts["unrun"] < 120
@@ -201,3 +226,59 @@ def test_workers_finish_what_they_began_and_a_spent_budget_settles_nothing(proje
     quiz.run(GATE, EARLY, "--agentbench-budget=5", results="broke")
     verdict = project.summary("broke")["gate"]
     assert (verdict["verdict"], verdict["stopped_early"]) == ("invalid", False)
+
+
+SKIPPING = """
+import pytest
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name.endswith(f"[q{os.getenv('QUIZ_SKIP')}]"):
+            item.add_marker(pytest.mark.skip)
+"""
+
+
+def test_a_resume_gives_the_verdict_of_a_fresh_run_despite_errors_and_skips(project, quiz, monkeypatch):
+    def ending(*options, results, **plan):
+        quiz.run(GATE, "--agentbench-margin=15", *options, results=results, **plan)
+        summary = project.summary(results)
+        savings = summary["gate"]["savings"] or {}
+        return summary["gate"]["verdict"], summary["finished"], savings.get("attempts_left"), len(project.calls())
+
+    monkeypatch.setenv("QUIZ_SIZE", "60")
+    project.write("conftest.py", CONFTEST + SKIPPING)
+    quiz.run(SAVE)
+    assert ending(EARLY, results="down", outage=range(60)) == ("invalid", True, None, 60)
+    order = project.calls()
+    assert ending(EARLY, results="down") == ("ok", False, 29, 31)
+    assert ending(EARLY, results="down") == ("ok", False, 29, 0)
+
+    # A report needs no budget, however often it is asked for.
+    monkeypatch.setenv("QUIZ_SKIP", order[2].zfill(2))
+    assert ending(EARLY, results="skip") == ("ok", False, 16, 43)
+    for _ in range(2):
+        assert ending(EARLY, "--agentbench-budget=0", results="skip") == ("ok", False, 16, 0)
+
+    # A whole run has nothing to save by stopping, and keeps its verdict over all its tasks.
+    monkeypatch.setenv("QUIZ_SKIP", order[-1].zfill(2))
+    assert ending(results="whole") == ("ok", True, None, 59)
+    whole = project.summary("whole")
+    assert ending(EARLY, "--agentbench-save-baseline=other.json", results="whole") == ("ok", True, None, 0)
+    assert project.summary("whole") == json.loads((project.path / "other.json").read_text()) == whole
+
+
+def test_each_version_of_an_agent_has_its_own_order_and_a_resume_keeps_it(project, quiz):
+    def order(*options, results=None):
+        quiz.run(GATE, EARLY, *options, results=results)
+        return project.calls()
+
+    agent = AGENT_SOURCE.replace("workspace):", "workspace, style=None):\n    open('prompt.md').close()")
+    project.write("one.py", agent)
+    project.write("prompt.md", "Be brief.")
+    quiz.run(SAVE)
+    first = order()
+    assert order("--agentbench-budget=5", results="out") + order(results="out") == first
+    assert order("--agentbench-arg=style=b") != first
+    project.write("prompt.md", "Be thorough.")
+    edited = order()
+    assert (sorted(edited), edited == first) == (sorted(first), False)

@@ -102,7 +102,10 @@ class Collection:
                 items += self._built_in_items(session, items)
         except InputError as error:
             self.mistake = self.mistake or str(error)
-        yield
+        keyword, labels = self._config.getoption("keyword"), [each.label for each in self._agents if each.label]
+        self.mistake = self.mistake or selection.ambiguous_keyword(keyword, labels)
+        with selection.labels_hidden(items, keyword, labels):
+            yield
         if self._config.getoption("lf", False) and not self.mistake:
             self.mistake = selection.stale_last_failures(self._config, items)
         self._deselect(items, self._unable(items))

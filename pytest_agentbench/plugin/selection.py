@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from itertools import chain, zip_longest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, product, zip_longest
 
 import pytest
 
@@ -56,6 +58,34 @@ def matching(items: list[pytest.Item], node_ids: list[str]) -> list[pytest.Item]
     return [item for item in items if item in wanted]
 
 
+@contextmanager
+def labels_hidden(items: list[pytest.Item], keyword: str, labels: list[str]) -> Iterator[None]:
+    """Keep from ``-k`` the agents' labels that it does not spell out. Otherwise ``-k 1`` would match all of agent1."""
+    names, hidden = {}, set(labels).difference(_labels_in(keyword, labels)) if keyword else set()
+    for item in items:
+        if hidden and (planned := planned_of(item)) and labels[planned.agent] in hidden:
+            names[item] = item.name
+            before, _, after = item.name.rpartition(f"-{labels[planned.agent]}")
+            item.name = before + after
+    try:
+        yield
+    finally:
+        for item, name in names.items():
+            item.name = name
+
+
+def ambiguous_keyword(keyword: str, labels: list[str]) -> str | None:
+    """Object if ``-k`` spells out a label, and has another word that would match every test with that label."""
+    words = [word for word in re.findall(r"[^\s()]+", keyword.lower()) if word not in labels]
+    for label, word in product(_labels_in(keyword, labels), words):
+        if word in f"-{label}]":
+            return (
+                f"In -k, {word!r} is also part of {label!r}, so it would match all of that agent's tasks. "
+                "Write more of the task's id, or name the tests by their ids."
+            )
+    return None
+
+
 def stale_last_failures(config: pytest.Config, items: list[pytest.Item]) -> str | None:
     """Object if --lf would run everything, as it does when it finds none of its ids. Those depend on the attempts."""
     failed = config.cache.get("cache/lastfailed", {})
@@ -106,6 +136,10 @@ def in_random_order(items: list[pytest.Item], seed: str) -> list[pytest.Item]:
     attempts = {planned.slot: item for item in items if (planned := planned_of(item))}
     order = (attempts[slot] for slot in attempt_order(seed, attempts))
     return [next(order) if planned_of(item) else item for item in items]
+
+
+def _labels_in(keyword: str, labels: list[str]) -> list[str]:
+    return [label for label in labels if label in re.findall(r"agent\d+", keyword.lower())]
 
 
 def _without_agent(node_id: str) -> str:

@@ -8,6 +8,7 @@ from types import ModuleType
 import pytest
 
 from ..benchmarks.listing import ChosenBenchmark
+from ..core.errors import InputError
 
 # Names that mean something in a test module, but not in a conftest.
 _SPECIAL = re.compile(r"_|pytest|test|setup|teardown", re.IGNORECASE)
@@ -43,10 +44,24 @@ class Suite(pytest.Module):
 
     def _fixtures_beside_the_agent(self) -> dict[str, object]:
         """Return the content of a conftest below the root, such as tests/conftest.py, if an agent is defined there."""
-        found: dict[str, object] = {}
-        for _, plugin in self.config.pluginmanager.list_name_plugin():
-            file = getattr(plugin, "__file__", None) if isinstance(plugin, ModuleType) else None
-            below_root = file and file.endswith("conftest.py") and file != str(self.path / "conftest.py")
-            if below_root and vars(plugin).keys() & (set(self._agents) - found.keys()):
-                found = {name: value for name, value in vars(plugin).items() if not _SPECIAL.match(name)} | found
-        return found
+        homes = list(dict.fromkeys(filter(None, map(self._conftest_of, self._agents))))
+        if len(homes) > 1:
+            raise InputError(
+                f"The agents are defined in {homes[0].__file__} and {homes[1].__file__}. They share one test, where "
+                "one could get the other's fixtures. Define them in one conftest, or run each in its own command."
+            )
+        if not homes or self._is_at_root(homes[0]):
+            return {}
+        return {name: value for name, value in vars(homes[0]).items() if not _SPECIAL.match(name)}
+
+    def _conftest_of(self, agent: str) -> ModuleType | None:
+        """Find the conftest that defines an agent. One below the root overrides the root's."""
+        conftests = [
+            plugin
+            for _, plugin in self.config.pluginmanager.list_name_plugin()
+            if isinstance(plugin, ModuleType) and (getattr(plugin, "__file__", None) or "").endswith("conftest.py")
+        ]
+        return min((each for each in conftests if agent in vars(each)), key=self._is_at_root, default=None)
+
+    def _is_at_root(self, conftest: ModuleType) -> bool:
+        return conftest.__file__ == str(self.path / "conftest.py")

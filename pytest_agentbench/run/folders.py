@@ -32,19 +32,15 @@ def new_folder(root: Path) -> Path:
 def agent_folders(specs: Sequence[str]) -> list[str]:
     """Name a subfolder for each of several agents.
 
-    A name comes from its agent alone, so a resume may add agents or reorder them. Agents whose names would be the same
-    get a hash too.
+    A name comes from its agent alone, so a resume may add, drop or reorder agents. A name that is not the whole spec
+    gets a hash, since another spec could be shortened to the same.
     """
     shown = [recorded_spec(spec) for spec in specs]
     if twice := next((spec for spec in shown if shown.count(spec) > 1), None):
         raise InputError(
             f"The agent {twice!r} is named twice. For more attempts of one agent, use --agentbench-attempts."
         )
-    names = [_slug(spec) for spec in shown]
-    return [
-        name if names.count(name) == 1 else f"{name}~{digest(spec)[:8]}"
-        for name, spec in zip(names, shown, strict=True)
-    ]
+    return [spec if _slug(spec) == spec else f"{_slug(spec)}~{digest(spec)[:8]}" for spec in shown]
 
 
 def _slug(spec: str) -> str:

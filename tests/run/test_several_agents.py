@@ -82,15 +82,47 @@ def test_what_would_mislead_or_spend_by_accident_is_refused(project, monkeypatch
         project.write(f"{folder}/agent.py", "from prompts import agent")
         project.write(f"{folder}/prompts.py", AGENT.format(cost=1))
     project.refused(project.run("--agent=old/agent.py", "--agent=new/agent.py"), "*different modules named 'prompts'*")
+    for folder in ("old", "new"):
+        project.write(f"{folder}/packaged.py", f"from core_{folder} import agent")
+        project.write(f"{folder}/core_{folder}/__init__.py", "from prompts import agent")
+    result = project.run("--agent=old/packaged.py", "--agent=new/packaged.py")
+    project.refused(result, "*different modules named 'prompts'*")
+    # The second agent would find this file first, although the agent beside it does not import it.
+    project.write("old/half.py", AGENT.format(cost=1))
+    project.refused(project.run("--agent=good", "--agent=old/agent.py", "--agent=half"), "*modules named 'half'*")
     project.refused(project.run(*THREE, "--agentbench-save-baseline=base.json"), "*compared with the first*")
     monkeypatch.setenv("PYTEST_ADDOPTS", "--agent=poor --agentbench-sandbox=local")
     project.run("--agent=good", "--agent=half", "reverse::test_task[worda]", results="picked")
     assert project.calls() == ["good worda", "half worda"]
 
 
+def test_fixture_agents_of_two_conftests_are_refused_for_their_other_fixtures(project):
+    project.reverse()
+    for name in "ab":
+        project.write(f"test_{name}/__init__.py", "")
+        project.write(f"test_{name}/conftest.py", f"import pytest\n@pytest.fixture\ndef agent_{name}(): return print")
+    result = project.run("--agent=agent_a", "--agent=agent_b")
+    project.refused(result, "*test_a/conftest.py*test_b/conftest.py*the other's fixtures*")
+
+
+def test_a_keyword_selects_an_agent_only_by_its_whole_label(project, monkeypatch):
+    def selected(keyword):
+        tests = project.collected(*project.defaults, "--agent=good", "--agent=half", "-k", keyword)
+        return [test.partition("[")[2] for test in tests]
+
+    line_up(project, monkeypatch)
+    monkeypatch.setenv("WORDS", "t1 t2 t3")
+    assert selected("t2") == ["t2-agent1]", "t2-agent2]"]
+    assert selected("agent2 and not t1") == ["t2-agent2]", "t3-agent2]"]
+    project.refused(project.run(*THREE, "-k", "agent2 and t2"), "*'t2' is also part of 'agent2'*")
+
+
 def test_each_agent_has_a_folder_of_its_own_whatever_its_spec():
-    assert agent_folders(["openai/GPT-5", "replay:/data/a.jsonl", ".."]) == ["openai-gpt-5", "replay-a.jsonl", "agent"]
-    assert len(set(agent_folders(["a/b", "a:b", "A:b", "/x/a.py", "/y/a.py"]))) == 5
+    names = agent_folders(["openai/GPT-5", "replay:/data/a.jsonl", ".."])
+    assert [name.partition("~")[0] for name in names] == ["openai-gpt-5", "replay-a.jsonl", "agent"]
+    specs = ["a/b", "a:b", "A:b", "a-b", "/x/a.py", "/y/a.py", "a.py", "../a.py"]
+    assert len(set(agent_folders(specs))) == len(specs)
+    assert agent_folders(specs) == [agent_folders([spec])[0] for spec in specs]
     with pytest.raises(InputError, match="named twice"):
         agent_folders(["a", "b", "a"])
 

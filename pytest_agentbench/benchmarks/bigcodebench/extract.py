@@ -8,6 +8,7 @@ import textwrap
 from collections import defaultdict
 from contextlib import suppress
 
+from ..replies import conclusion_of
 from .reply import Statement, blocks, dedent, parse_start, statements
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -22,8 +23,7 @@ def extract_code(reply: str, entry_point: str, code_prompt: str) -> str:
     If the reply does not define the entry point, a bare function body is appended to ``code_prompt``. Failing that, the
     piece most likely to be code is returned, so that grading shows what is wrong with it.
     """
-    thoughts, closed, conclusion = reply.rpartition("</think>")
-    pieces = blocks(conclusion if closed and "</think>" not in code_prompt and _is_prose(thoughts) else reply)
+    pieces = blocks(reply if "</think>" in code_prompt else conclusion_of(reply))
     try:
         found = statements(pieces)
     except (RecursionError, ValueError):
@@ -42,11 +42,6 @@ def extract_code(reply: str, entry_point: str, code_prompt: str) -> str:
         if body := _bare_body(piece):
             return code_prompt + body
     return max(pieces[1::2] or pieces, key=len).strip("\n")
-
-
-def _is_prose(thoughts: str) -> bool:
-    """Tell whether the text before ``</think>`` is reasoning, rather than code that mentions the tag."""
-    return thoughts.lstrip().startswith("<think>") or thoughts.endswith("\n")
 
 
 def _defines(node: ast.stmt, name: str) -> bool:

@@ -5,7 +5,9 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import dropwhile, islice
+
+from ..replies import END_TOKEN
 
 _FENCE = re.compile(r"\s*(```|~~~)")
 _FENCE_AFTER_TEXT = re.compile(r"```(?:python3?|py)?$", re.IGNORECASE)
@@ -14,8 +16,12 @@ _OTHER_CODE = re.compile(r"(?:if|for|while|with|try)\b|[A-Za-z_(\[][\w.,*()\[\]'
 _METHOD_CALL = re.compile(r"[A-Za-z_][\w.\[\]'\"]{0,200}\.\w+\(")
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _TOKEN = re.compile(r"""\\.?|'''|\"\"\"|['"#()\[\]{}]""")
+# Outside a string, none of these is Python, so they are taken off the code.
+_OPENING_TAGS = re.compile(rf"\s*(?:<[A-Za-z][\w-]*(?: [^<>]*)?>|\[[A-Z]{{4,}}\](?=[a-z@])|{END_TOKEN})+")
+_CLOSING_TAG = re.compile(rf"</[A-Za-z][\w-]*>|\[/[A-Z]+\]|{END_TOKEN}")
 # A statement that does not parse is cut at its error at most this often, which keeps the work linear.
 _CUTS = 6
+_MOST_TAGS = 50
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,9 @@ def blocks(reply: str) -> list[str]:
     nesting, in_code = _Nesting(), False
     for number, line in enumerate(lines):
         in_string = last_quote.get(nesting.quote, -1) >= number
+        if not in_string and (tags := _OPENING_TAGS.match(line)):
+            line = line[tags.end() :]
+        line = line[: _closing_tag_in(line, nesting.quote if in_string else "")]
         in_code = in_code or bool(_DEFINITION.match(line.lstrip()))
         starts_with_fence = _FENCE.match(line)
         if in_code and (in_string or not starts_with_fence):
@@ -77,6 +86,17 @@ def blocks(reply: str) -> list[str]:
         else:
             found[-1].append(line)
     return ["\n".join(block) for block in found]
+
+
+def _closing_tag_in(line: str, open_quote: str) -> int | None:
+    """Return where the first closing tag or end token stands that is in no string and no comment."""
+    for tag in islice(_CLOSING_TAG.finditer(line), _MOST_TAGS):
+        nesting = _Nesting()
+        nesting.quote = open_quote
+        nesting.feed(line[: tag.start()] + "\\")  # The backslash keeps a string of one line open.
+        if not nesting.quote and nesting.continued:
+            return tag.start()
+    return None
 
 
 def statements(blocks: list[str]) -> list[Statement]:

@@ -40,6 +40,11 @@ def same(actual, expected):
         f"```python\n{CODE}```\nIts signature:\n```python\ndef task_func(x):\n    ...\n```",
         f"```python\n{CODE}```\nAgain:\n```python\ndef task_func(x):\n    y = 1\n    return math.floor(",
         f"<think>\n```python\nimport nope\ndef task_func(x): return 0\n</think>\n{CODE}",
+        f"<answer>\n{CODE.rstrip()}</answer>",
+        f"<answer><code>{CODE.rstrip()}</code></answer> That's it.",
+        f"[PYTHON]{CODE.rstrip()}[/PYTHON]",
+        f"{CODE.rstrip()}<|im_end|>",
+        f"```python\n{CODE.rstrip()}```</s>",
         f"from __future__ import annotations\n{CODE}",
         f"{CODE}\nx = input()\nresult = task_func(x)\nprint(result)",
         f"{CODE}\nif __name__ == '__main__':\n    math = None",
@@ -64,6 +69,7 @@ def test_the_code_is_found_and_the_rest_is_dropped(reply):
         '    return """\ndef not_code():\n"""',
         "def task_func(x):\n# flush left\n    return x + \\\n1",
         "def task_func(x):\n    return x.split('</think>') + ['```']",
+        "def task_func(x):\n    return '<b>x</b>' + \"</s>\" + '''\n<p>\n</p>'''  # </i>",
         "x = 5\ndef task_func(x=x):\n    return x",
         "count = 0\ndef task_func(x):\n    global count\n    count += 1",
         "def solve(x):\n    return x\ntask_func = solve",
@@ -120,6 +126,10 @@ def test_a_helper_comes_from_the_functions_own_block_before_an_earlier_draft():
 )
 def test_a_bare_body_gets_its_signature(reply):
     same(extract(reply), f"{SIGNATURE}    y = x\n    return y")
+
+
+def test_a_reply_that_ends_inside_its_reasoning_has_no_code():
+    assert extract(f"<think>\nA first try:\n```python\n{CODE}```\nBut perhaps") == ""
 
 
 def test_a_reply_that_was_cut_off_keeps_its_whole_lines():

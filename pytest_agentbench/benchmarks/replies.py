@@ -1,0 +1,19 @@
+"""What models put around an answer: their reasoning, and the tokens that end a turn."""
+
+import re
+
+#: A server that does not know a model's template lets these through.
+END_TOKEN = r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]>|</s>|<(?:end_of_turn|eos|eot)>"
+_THINKING = r"think|thinking|reasoning|thought"
+_OPENED = re.compile(rf"\s*<({_THINKING})>")
+# Some templates open the tag themselves, so a reply may only close it.
+_CLOSED = re.compile(rf"^</(?:{_THINKING})>", re.MULTILINE)
+
+
+def conclusion_of(reply: str) -> str:
+    """Return what follows the reasoning. A reply that ends inside its reasoning has no conclusion."""
+    if not _OPENED.match(reply) and (closed := list(_CLOSED.finditer(reply))):
+        reply = reply[closed[-1].end() :]
+    while opened := _OPENED.match(reply):
+        reply = reply.partition(f"</{opened[1]}>")[2]
+    return reply

@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from ...core.attempt import Answer
 from ...host.text import shorten
+from ..replies import conclusion_of
 from .blocks import Block
 from .scorers import scorer
 
@@ -33,7 +34,7 @@ def read_answer(returned: object, left: str | None) -> Answer:
         return Answer(repr(returned), failure=failure)
     if not reply.strip():
         return Answer(reply)
-    candidates = [checked(text, reply) for text in _objects_in(reply)]
+    candidates = [checked(text, reply) for text in _objects_in(conclusion_of(reply))]
     valid = [answer for answer in candidates if not answer.failure]
     failure = f"the agent left no {FILE}, and its reply holds no JSON object with 'buggy_blocks'"
     # A reply that names the key holds a diagnosis that does not parse.

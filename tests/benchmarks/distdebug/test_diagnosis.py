@@ -116,6 +116,10 @@ def test_where_the_diagnosis_comes_from(returned, left):
     assert (answer.failure, json.loads(answer.solution)) == (None, RIGHT)
 
 
+def test_a_draft_inside_unfinished_reasoning_is_no_diagnosis():
+    assert "holds no JSON object" in read_answer(f"<think>Perhaps {json.dumps(RIGHT)}, but", None).failure
+
+
 def test_it_is_stored_as_the_official_runner_would():
     left = '{"bug_cause_description":"é","buggy_blocks":[]}\n'
     assert read_answer(None, left).solution == '{\n  "bug_cause_description": "\\u00e9",\n  "buggy_blocks": []\n}'

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..host.cache import WORKSPACES, cache_dir, note_of, remove_leftover, unused
+from ..host.cache import SETUPS, WORKSPACES, cache_dir, note_of, remove_leftover, unused
 from ..host.files import retire
 from ..host.text import printable
 
@@ -17,7 +17,8 @@ from ..host.text import printable
 _KINDS = {
     "clones": r"(\w+-)?[0-9a-f]{16}\.git",
     "snapshots": r"[0-9a-f]{40}",
-    WORKSPACES: r"copy-\w{8}",
+    WORKSPACES: r"copy-(\w{8}|[0-9a-f]{16})",
+    SETUPS: r"(build|ready)-[0-9a-f]{16}-[0-9a-f]{40}",
     "venvs": r"python3[\w.+]+-[0-9a-f]{16}",
     "pythons": r"cpython-\d+\.\d+\.\d+-.+",
     "datasets": r"[a-z]+",
@@ -41,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", dest="action")
     actions.add_parser("show", help="list the entries and their sizes (the default)")
     prune = actions.add_parser("prune", help="delete clones, snapshots and leftovers; a run remakes what it needs")
-    prune.add_argument("--only", action="append", choices=[*_REPOSITORIES, "venvs"], help="this kind; repeatable")
+    prune.add_argument(
+        "--only", action="append", choices=[*_REPOSITORIES, SETUPS, "venvs"], help="this kind; repeatable"
+    )
     prune.add_argument("--unused-for", type=float, default=0, metavar="DAYS", help="keep what was used since")
 
 
@@ -78,7 +81,8 @@ def _disk_use(folder: Path) -> int:
     for parent, _, names in os.walk(folder):
         for name in [".", *names]:
             with suppress(OSError):  # A run may be deleting its workspace.
-                total += os.lstat(os.path.join(parent, name)).st_blocks * 512
+                status = os.lstat(os.path.join(parent, name))
+                total += status.st_blocks * 512 // (1 if name == "." else status.st_nlink)  # Entries share files.
     return total
 
 

@@ -22,8 +22,11 @@ T = TypeVar("T")
 Progress = Callable[[str], None]
 #: This folder holds the workspaces that are copies. Each lasts for one attempt.
 WORKSPACES = "workspaces"
+#: This folder holds what the ``setup`` of tasks has built.
+SETUPS = "setups"
 _FOLDERS = [
     WORKSPACES,
+    SETUPS,
     "clones",
     "snapshots",
     "venvs",

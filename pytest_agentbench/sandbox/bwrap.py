@@ -20,6 +20,8 @@ _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 # The rest of /etc stays out: it may hold credentials, such as a package index's.
 _SHARED_ETC = ["alternatives", "fonts", "ld.so.cache", "mime.types", "os-release", "protocols", "services"]
 _SHARED_ETC += ["ssl/certs"]
+# A sandbox with the network also needs these, to look up names and to check certificates.
+_NETWORK_ETC = ["hosts", "nsswitch.conf", "resolv.conf", "ca-certificates", "pki/ca-trust", "pki/tls/certs"]
 _OWN_ETC = {
     "passwd": f"agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/:/bin/false\n",
     "group": f"agent:x:{USER_ID}:\nnogroup:x:{NOBODY}:\n",
@@ -82,7 +84,7 @@ class Bubblewrap(HostSandbox):
             copy = private_copy(spec.project, sandbox_owner(), spec.label)
             host_folder = HostFolder(str(copy), sandbox_owner())
             layout = replace(layout, on_disk=[WORKSPACE], remove=str(copy.parent), host_folder=host_folder)
-        argv, fds = self._command(mounts, spec.limits, copy or spec.project, overlay=not copy)
+        argv, fds = self._command(mounts, spec.limits, copy or spec.project, overlay=not copy, network=spec.network)
         env = {**base_environment(VENV, HOME), **data, **spec.env}
         return HostProcess([*argv, f"{VENV}/bin/python", "-c", script], env, layout, fds=fds)
 
@@ -108,7 +110,7 @@ class Bubblewrap(HostSandbox):
                 os.close(fd)
 
     def _command(
-        self, mounts: Mapping[str, Path], limits: Limits, project: Path | None, *, overlay: bool
+        self, mounts: Mapping[str, Path], limits: Limits, project: Path | None, *, overlay: bool, network: bool = False
     ) -> tuple[list[str], tuple[int, ...]]:
         """Build bubblewrap's command line, and return it with the descriptors that it must inherit."""
         argv: list[str] = []
@@ -125,6 +127,11 @@ class Bubblewrap(HostSandbox):
         argv += [self._program, "--unshare-all", "--unshare-user", "--uid", str(USER_ID), "--gid", str(USER_ID)]
         argv += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1"]
         argv += ["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev", *self._if_known("--disable-userns")]
+        shared_etc, own_etc = _SHARED_ETC, _OWN_ETC
+        if network:
+            argv.append("--share-net")
+            shared_etc = [*_SHARED_ETC, *_NETWORK_ETC]
+            own_etc = {name: text for name, text in _OWN_ETC.items() if name not in _NETWORK_ETC}
         if project:
             argv += ["--bind", str(sources.pop(WORKSPACE)), WORKSPACE]
         for folder in SCRATCH[1:] if project else SCRATCH:
@@ -132,10 +139,10 @@ class Bubblewrap(HostSandbox):
         argv += ["--symlink", "/tmp", "/var/tmp"]
         for path in _SYSTEM:
             argv += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
-        for name in _SHARED_ETC:
+        for name in shared_etc:
             argv += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
-        fds = tuple(_pipe_holding(text) for text in _OWN_ETC.values())
-        for fd, name in zip(fds, _OWN_ETC, strict=True):
+        fds = tuple(_pipe_holding(text) for text in own_etc.values())
+        for fd, name in zip(fds, own_etc, strict=True):
             argv += ["--file", str(fd), f"/etc/{name}"]
         argv += self._mount_options(sources)
         argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE, "--"]

@@ -1,7 +1,10 @@
 """This module makes private copies of a project, for sandboxes that cannot lay an overlay on it."""
 
 import os
+import shutil
+import stat
 import tempfile
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from ..core.hashing import digest
 from ..host import processes
 from ..host.cache import WORKSPACES, cache_dir
 from ..host.files import remove_tree
+from .spec import sandbox_owner
 
 # Several ``cp`` processes run at once, because one alone is limited by its processor and not by the disk.
 _AT_ONCE = 4
@@ -57,6 +61,45 @@ def _is_abandoned(folder: Path) -> bool:
     except (OSError, ValueError) as error:
         return isinstance(error, ProcessLookupError)
     return False
+
+
+def link_tree(
+    source: Path, target: Path, *, only: Collection[str] | None = None, leaving_out: Collection[str] = ()
+) -> None:
+    """Add a folder's files to another, as hard links where that works, and give them to the sandboxes' user.
+
+    Paths are relative to the two folders. No symbolic link is followed on either side.
+    """
+    owner = sandbox_owner()
+    parents = {str(parent) for path in only or () for parent in Path(path).parents}
+    pending = [(".", only is None)]
+    while pending:
+        path, wanted = pending.pop()
+        old, new = os.path.join(source, path), os.path.join(target, path)
+        mode = os.lstat(old).st_mode
+        if stat.S_ISDIR(mode):
+            if os.path.islink(new) or not os.path.isdir(new):
+                os.mkdir(new)
+                os.chmod(new, 0o755)
+            for inner in (os.path.normpath(os.path.join(path, name)) for name in os.listdir(old)):
+                chosen = wanted or inner in (only or ())
+                if (chosen or inner in parents) and inner not in leaving_out:
+                    pending.append((inner, chosen))
+        elif wanted and (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+            _link_or_copy(old, new)
+        else:
+            continue
+        if owner != os.geteuid():
+            os.lchown(new, owner, owner)
+
+
+def _link_or_copy(old: str, new: str) -> None:
+    try:
+        os.link(old, new, follow_symlinks=False)
+    except FileExistsError:
+        raise
+    except OSError:
+        shutil.copy2(old, new, follow_symlinks=False)
 
 
 def private_copy(project: Path | None, owner: int, label: str) -> Path:

@@ -72,6 +72,7 @@ class RunningSandbox:
         self.layout = guest.layout
         self._requests, self._replies = guest.stdin, guest.stdout
         settings = {**asdict(guest.layout), "limits": asdict(spec.limits), "preload": list(preload)}
+        settings["command_env"] = dict(spec.command_env)
         self._exchange(json.dumps([sources, settings]).encode() + b"\n")
 
     def listen(self) -> int:

@@ -51,6 +51,11 @@ class Spec:
     on_host: bool = False
     #: A folder on the host is named after this, if that name is free. Otherwise its name is random.
     label: str = ""
+    #: Commands get these variables, and the programs that make the sandbox do not. In a value, ``$workspace`` stands
+    #: for that folder, ``$PATH`` for the sandbox's own, and ``$$`` for a dollar sign.
+    command_env: Mapping[str, str] = field(default_factory=dict)
+    #: Only a sandbox that installs a task's dependencies has the network.
+    network: bool = False
 
 
 class HostFolder(NamedTuple):

@@ -102,9 +102,13 @@ class WorkspaceHandle:
         def write(box: RunningSandbox) -> None:
             box.write(path, content.read_bytes() if isinstance(content, Path) else _encode(content))
 
-        self._pending.append(write)
+        self.at_start(write)
+
+    def at_start(self, action: Callable[[RunningSandbox], object]) -> None:
+        """Have something done before the sandbox's next use, without starting it for that."""
+        self._pending.append(action)
         if not self._handed_over:
-            self._set_up.append(write)
+            self._set_up.append(action)
 
     def hand_over(self, transcript: Transcript, programs: Sequence[Path] = ()) -> None:
         """Begin a try: the workspace is as the test set it up, and shows the agent's programs."""

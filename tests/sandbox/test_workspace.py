@@ -100,6 +100,11 @@ def test_large_input_and_output(workspace):
     assert len(result.output) < 1_600_000
 
 
+def test_a_command_may_be_longer_than_an_argument(workspace):
+    result = workspace.run(f"wc -c <<'END'\n{'é' * 100_000}\nEND\ncat; exit 3", stdin="in")
+    assert (result.output.split(), result.exit_code) == (["200001", "in"], 3)
+
+
 def test_files_stay_inside(workspace, tmp_path):
     outside = tmp_path / "outside"
     outside.write_text("secret")

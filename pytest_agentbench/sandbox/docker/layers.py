@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ...core.errors import InfrastructureError
 from ...core.hashing import digest
 from ...host.cache import Progress, build_once, cache_dir
+from ..downloads import download_variables
 from ..mounts import PROVIDED
 from ..venvs import PROGRAMS
 from .archives import packed
@@ -30,8 +31,6 @@ _FACTS = f"{LABEL}.facts"
 _SCRATCH = f"{PROVIDED}/setup"
 _LONGEST_SECONDS = 7200
 _MAIN_STEPS = (b"Resolved", b"Downloading", b"Prepared", b"Installed", b"Bytecode", b"Fetched")
-_SETTINGS = ["UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_OFFLINE", "PIP_INDEX_URL"]
-_SETTINGS += ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"]
 # These may name a path of the host's, which is then copied in.
 _PATH_SETTINGS = ["SSL_CERT_FILE", "UV_FIND_LINKS"]
 
@@ -135,13 +134,9 @@ def _follow(container: Container, progress: Progress) -> str:
 
 def _download_settings() -> tuple[dict[str, str], dict[str, Path]]:
     """Return the user's settings for indexes, proxies and certificates, and the files that those name."""
-    env = {name: value for name in _SETTINGS + _PATH_SETTINGS if (value := os.environ.get(name))}
-    files = {}
+    env, files = download_variables(_PATH_SETTINGS), {}
     for name in _PATH_SETTINGS:
-        if os.path.exists(env.get(name, "")):
-            files[f"{_SCRATCH}/{name}"], env[name] = Path(env[name]), f"{_SCRATCH}/{name}"
-    # The script uses pip only to fetch uv, so pip needs no more than the index and the certificates.
-    for uvs, pips in {"UV_DEFAULT_INDEX": "PIP_INDEX_URL", "SSL_CERT_FILE": "PIP_CERT"}.items():
-        if uvs in env:
-            env.setdefault(pips, env[uvs])
+        if os.path.exists(source := env.get(name, "")):
+            files[f"{_SCRATCH}/{name}"] = Path(source)
+            env = {each: f"{_SCRATCH}/{name}" if value == source else value for each, value in env.items()}
     return env, files

@@ -130,7 +130,7 @@ class Docker:
             else:
                 tmpfs[str(path)] = cover
         return {
-            "network_mode": "none",
+            "network_mode": None if spec.network else "none",
             "extra_hosts": {"sandbox": "127.0.0.1"},
             "cap_drop": ["ALL"],
             "read_only": True,

@@ -12,6 +12,7 @@ import stat
 import sys
 import tempfile
 from contextlib import suppress
+from string import Template
 from typing import Any
 
 from . import processes, transfer, wire
@@ -22,12 +23,16 @@ from .scratch import Scratch
 Reply = tuple[dict[str, Any], list[memoryview]]
 
 _LARGEST_FILE = 16 << 20
+# Linux refuses an argument of 128 KiB, and a character takes up to four bytes.
+_LONGEST_ARGUMENT = 30_000
 
 
 class Server:
     def __init__(self, settings: dict[str, Any], host: tuple[int, int]) -> None:
         self._root = os.getcwd()
         self._host = host
+        places = {"workspace": self._root, "PATH": os.environ["PATH"]}
+        self._env = {name: Template(value).substitute(places) for name, value in settings["command_env"].items()}
         skeleton = f"{settings['venv']}/home"
         self._scratch = Scratch(settings["scratch"], settings["mounts"], settings["on_disk"], skeleton)
         for name in settings["preload"]:
@@ -42,16 +47,17 @@ class Server:
 
     def run(self, stdin: memoryview, command: str, cwd: str, env: dict[str, str], timeout: float) -> Reply:
         def shell(report: int) -> None:
-            with tempfile.TemporaryFile() as file:
-                wire.write_all(file.fileno(), stdin)
-                file.seek(0)
-                os.dup2(file.fileno(), 0)
+            os.dup2(_file_holding(stdin), 0)
             for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored_by_python, signal.SIG_DFL)
             program = shutil.which("bash") or "/bin/sh"
             try:
                 os.chdir(cwd)
-                os.execve(program, [os.path.basename(program), "-c", command], {**os.environ, **env})
+                script = command
+                if len(command) > _LONGEST_ARGUMENT:
+                    os.set_inheritable(fd := _file_holding(os.fsencode(command)), True)
+                    script = f". /dev/fd/{fd}"
+                os.execve(program, [os.path.basename(program), "-c", script], {**os.environ, **self._env, **env})
             except (OSError, ValueError) as error:
                 print(f"Cannot run the command: {error}", file=sys.stderr)
                 os._exit(126)
@@ -100,6 +106,14 @@ class Server:
         if os.path.exists(real) and not stat.S_ISREG(os.stat(real).st_mode):
             raise OSError(errno.EISDIR if os.path.isdir(real) else errno.EINVAL, "It is not a regular file")
         return real
+
+
+def _file_holding(data: bytes | memoryview) -> int:
+    """Return the descriptor of a nameless file from which the data can be read."""
+    with tempfile.TemporaryFile() as file:
+        wire.write_all(file.fileno(), data)
+        file.seek(0)
+        return os.dup(file.fileno())
 
 
 def serve(settings: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """Build a CodeAssistBench dataset from closed GitHub issues."""
 
 import argparse
-import math
 import os
 from collections.abc import Callable
 from datetime import datetime
@@ -15,6 +14,7 @@ from ..curation.issue import GitHubIssue, issue_files, moment, read_issues
 from ..curation.pipeline import Pipeline, Sources
 from ..curation.repositories import parse_name, read_csv
 from ..sandbox.docker.images import engine_problem
+from .values import amount, whole
 
 _STEPS = {
     "collect": "fetch closed issues and their comments; with --model, filter them too",
@@ -41,12 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             add("--output-dir", type=_path, required=True, metavar="DIR", help="a folder that holds work is resumed")
         if name not in ("commits", "convert"):
             add("--model", required=name != "collect", help="PROVIDER/MODEL, or a YAML file as for the built-in agent")
-            add("--budget", type=_amount, metavar="USD", help="a cap on all that is ever spent for this folder")
-            add("--rpm", type=_amount, metavar="N", help="at most so many model calls a minute")
-            add("--parallel", type=_whole, metavar="N", help="issues at a time (default: 1)")
+            add("--budget", type=amount, metavar="USD", help="a cap on all that is ever spent for this folder")
+            add("--rpm", type=amount, metavar="N", help="at most so many model calls a minute")
+            add("--parallel", type=whole, metavar="N", help="issues at a time (default: 1)")
         if name in ("dockerfiles", "build"):
-            add("--max-attempts", type=_whole, default=10, metavar="N", help="Dockerfiles for an issue (default: 10)")
-            add("--docker-timeout", type=_amount, default=600, metavar="S", help="for one build (default: 600)")
+            add("--max-attempts", type=whole, default=10, metavar="N", help="Dockerfiles for an issue (default: 10)")
+            add("--docker-timeout", type=amount, default=600, metavar="S", help="for one build (default: 600)")
         if name == "build":
             add("--no-docker", action="store_true", help="drop the issues that need a container")
             add("--output", type=_path, metavar="FILE", help="the dataset (default: DIR/dataset.jsonl)")
@@ -60,11 +60,11 @@ def _add_collecting(parser: argparse.ArgumentParser) -> None:
     add("--repo", action="append", default=[], metavar="OWNER/NAME", help="a repository; repeatable")
     add("--csv", type=_path, metavar="FILE", help="a table of repositories, with a column 'url' or 'name'")
     add("--search", metavar="QUERY", help="a search for repositories, such as 'language:python stars:>10'")
-    add("--max-repos", type=_whole, default=10, metavar="N", help="of the search, by stars (default: 10)")
+    add("--max-repos", type=whole, default=10, metavar="N", help="of the search, by stars (default: 10)")
     add("--any-license", action="store_true", help="let the search take repositories under any licence, or none")
     add("--label", action="append", default=[], help="only issues with any of these labels; repeatable")
     add("--since", type=_date, metavar="DATE", help="only issues opened on or after this day, as YYYY-MM-DD")
-    add("--max-issues", type=_whole, metavar="N", help="the newest of each repository, before the model's filters")
+    add("--max-issues", type=whole, metavar="N", help="the newest of each repository, before the model's filters")
     add("--no-links", action="store_true", help="also drop issues that hold any link")
     add("--no-quality-filter", action="store_true", help="do not have the model screen the issues")
     add("--no-comment-filter", action="store_true", help="do not have the model remove comments")
@@ -139,21 +139,6 @@ def _check_paths(arguments: argparse.Namespace) -> None:
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
-
-
-def _amount(text: str) -> float:
-    try:
-        if 0 < (amount := float(text.removeprefix("$"))) < math.inf:
-            return amount
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
-
-
-def _whole(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
-    return int(text)
 
 
 def _date(text: str) -> datetime:

@@ -5,162 +5,225 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from importlib.metadata import version
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..benchmarks.tasks.folder import HIDDEN, PROMPT, REFERENCE, SETTINGS, read_tasks
 from ..benchmarks.tasks.index import NO_FILE, SUBMODULE, Index, index_of
-from ..benchmarks.tasks.protection import TESTS
-from ..benchmarks.tasks.settings import parse_toml
-from ..benchmarks.tasks.task import LINK, UNWRITTEN, File
+from ..benchmarks.tasks.protection import find_tests
+from ..benchmarks.tasks.task import LINK, UNWRITTEN, File, PatchTask
 from ..core.errors import InputError
+from ..host.files import remove_tree
 from ..host.git import GitFailed, git_text
 from ..host.text import printable
-from ..host.user_files import read_text
+from .python_projects import TEST_MODULE, PythonProject
 
-_PLACEHOLDER_PROMPT = f"""\
+PLACEHOLDER_PROMPT = f"""\
 {UNWRITTEN}
 
 Replace this text with the problem as its reporter saw it: what they did, what happened and what they expected.
 Name any new function or option that the hidden tests call. Leave out the cause and the cure.
 """
+#: A folder whose name begins so holds a task that is not yet finished.
+SCRATCH_PREFIX = ".draft-"
 _CONFTEST = '# The tests below belong to tasks, and run only in a sandbox.\ncollect_ignore_glob = ["*"]\n'
-_PYTHON_TEST = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
+_DOCUMENTATION = re.compile(r"(docs?|\.github)/.*|.*\.(md|rst)")
+
+
+class Unsuitable(InputError):
+    """No task can be made of a commit."""
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(f"The commit {reason}. {remedy}")
+        self.reason = reason
 
 
 @dataclass(frozen=True)
-class DraftRequest:
-    """This says which commit to make a task of, and holds the choices that ``agentbench draft`` offers."""
+class DraftOptions:
+    """These are the choices of ``agentbench draft`` that go into each task. What is left out is worked out."""
 
-    repository: Path
-    commit: str
-    #: The task's folder is made inside this one.
-    output: Path
-    name: str | None = None
-    #: Without this file, the task gets a placeholder prompt for the user to replace.
-    prompt: Path | None = None
     command: str | None = None
+    setup: Sequence[str] = ()
+    results: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
     #: Files that match these patterns count as tests, besides the usual ones.
     tests: Sequence[str] = ()
     requirements: Sequence[str] = ()
+    python: str | None = None
     image: str | None = None
+    timeout: float | None = None
+
+
+class Repository:
+    """This is the user's own repository, which is only read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            self.objects = (folder / self.git("rev-parse", "--git-path", "objects")).resolve()
+            bare = self.git("rev-parse", "--is-inside-work-tree") != "true"
+            self.root = Path(self.git("rev-parse", "--absolute-git-dir" if bare else "--show-toplevel")).resolve()
+        except GitFailed as error:
+            raise InputError(f"Cannot use {folder.absolute()} ({error}). Name a clone with --repository.") from None
+
+    def git(self, *arguments: str) -> str:
+        return git_text(self._folder, *arguments, users_repository=True)
+
+    def resolve(self, revision: str) -> str:
+        try:
+            return self.git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        except GitFailed:
+            raise InputError(f"{self.root} has no commit {revision!r}. Check it with `git log`, or fetch it.") from None
+
+    def between(self, span: str) -> list[str]:
+        """List the commits of ``A..B``, newest first. A merge only repeats the commits that it brings in."""
+        start, _, end = span.partition("..")
+        if end.startswith("."):
+            raise InputError(f"Write the range {span!r} with two dots.")
+        ends = [self.resolve(end or "HEAD"), f"^{self.resolve(start or 'HEAD')}"]
+        return self.git("rev-list", "--no-merges", *ends, "--").split()
+
+    def parent_and_message(self, commit: str) -> tuple[str | None, str]:
+        headers, _, message = self.git("cat-file", "commit", commit).partition("\n\n")
+        parent = re.search(r"^parent (\w+)$", headers, re.MULTILINE)
+        return parent[1] if parent else None, message
 
 
 @dataclass(frozen=True)
-class DraftedTask:
-    folder: Path
-    hidden_files: Sequence[str]
+class Draft:
+    #: These are the files of the task's folder.
+    files: Mapping[str, File]
+    #: This command runs only the commit's own tests, and explains no failure. It is None if we know of none.
+    quick_command: str | None
+    #: This is false if the reference changes nothing but documentation.
+    changes_source: bool
 
 
-def draft_task(request: DraftRequest) -> DraftedTask:
-    """Write a task that starts at the commit's first parent.
+def task_name(commit: str) -> str:
+    return f"fix-{commit[:8]}"
+
+
+def draft_commit(repository: Repository, fix: str, options: DraftOptions, output: Path, prompt: str) -> Draft:
+    """Make a task, for a folder inside ``output``, that starts at the commit's first parent.
 
     The commit's tests become the hidden tests, and the rest of it becomes the reference patch.
     """
-    repository, objects, fix = _locate(request.repository, request.commit)
-    headers, _, message = _users_git(repository, "cat-file", "commit", fix).partition("\n\n")
-    if not (parent := re.search(r"^parent (\w+)$", headers, re.MULTILINE)):
-        raise InputError(f"{request.commit} is the first commit, so there is nothing to start from. Name a fix.")
-    name = request.name or f"fix-{fix[:8]}"
-    if "/" in name or name.startswith((".", "_")):
-        raise InputError(f"{name!r} cannot name a task. Leave out slashes, and a leading dot or underscore.")
-    target = request.output / name
-    if os.path.lexists(target):
-        raise InputError(f"{target} exists. Delete it, or pass another --name.")
-
+    parent, message = repository.parent_and_message(fix)
+    if parent is None:
+        raise Unsuitable("is the first commit", "There is nothing to start from, so name a fix.")
     try:
-        with index_of(objects, parent[1]) as index:
-            hidden, reference = _split_commit(index, fix, request.tests)
-            settings = _test_settings(index, hidden, request)
+        with index_of(repository.objects, parent) as index:
+            hidden, reference = _split_commit(index, fix, options.tests)
+            changes_source = not all(map(is_documentation, index.changes()))
+            index.reset()
+            project = PythonProject(index)
     except GitFailed as error:
-        raise InputError(f"Cannot read {request.commit} and its parent. Is the clone complete?\n\n{error}") from None
-    start = {"repository": os.path.relpath(repository, target.resolve()), "commit": parent[1]}
+        raise Unsuitable("cannot be read", f"Is the clone complete?\n\n{error}") from None
+    modules = [path for path in hidden if TEST_MODULE.search(path)]
+    if not (options.command or modules):
+        raise Unsuitable("has no Python test module", "Say how to run its tests with --command.")
+    settings = {
+        "repository": os.path.relpath(repository.root, output.resolve() / "task"),
+        "commit": parent,
+        **_environment(project, options),
+        "command": options.command or project.suite_command(modules),
+        "results": options.results,
+        "timeout": options.timeout,
+        "protected": options.tests,
+    }
     # The commit message tends to give the fix away, so it goes into task.toml, which no agent sees.
     notes = [f"Drafted from {fix}. The agent does not see this file.", "", *printable(message).strip().splitlines()]
     lines = [f"# {line}".rstrip() for line in notes] + [""]
-    lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in (start | settings).items() if value]
-    prompt = read_text(request.prompt) if request.prompt else _PLACEHOLDER_PROMPT
+    lines += [f"{key} = {_toml(value)}" for key, value in settings.items() if value]
     texts = {SETTINGS: "\n".join(lines) + "\n", PROMPT: prompt, REFERENCE: reference}
     files = {path: File("100644", text.encode(errors="backslashreplace")) for path, text in texts.items()}
-    _publish(target, files | {f"{HIDDEN}/{path}": file for path, file in hidden.items()})
-    return DraftedTask(target, list(hidden))
+    files |= {f"{HIDDEN}/{path}": file for path, file in hidden.items()}
+    quick_command = None if options.command else f"{project.pytest_on(modules)} --assert=plain --tb=no"
+    return Draft(files, quick_command, changes_source)
 
 
-def _users_git(repository: Path, *arguments: str) -> str:
-    return git_text(repository, *arguments, users_repository=True)
-
-
-def _locate(folder: Path, revision: str) -> tuple[Path, Path, str]:
-    """Return the repository's root, the folder of its objects, and the commit's full hash."""
+@contextmanager
+def written(draft: Draft, output: Path) -> Iterator[tuple[Path, PatchTask]]:
+    """Write the draft to a scratch folder in ``output``, and yield that with its task. Rename the folder to keep it."""
+    output.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=output))
     try:
-        objects = folder / _users_git(folder, "rev-parse", "--git-path", "objects")
-        bare = _users_git(folder, "rev-parse", "--is-inside-work-tree") != "true"
-        root = _users_git(folder, "rev-parse", "--absolute-git-dir" if bare else "--show-toplevel")
-    except GitFailed as error:
-        raise InputError(f"Cannot use {folder.absolute()} ({error}). Name a clone with --repository.") from None
-    try:
-        commit = _users_git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    except GitFailed:
-        raise InputError(f"{root} has no commit {revision!r}. Check it with `git log`, or fetch it.") from None
-    return Path(root).resolve(), objects.resolve(), commit
-
-
-def _split_commit(index: Index, fix: str, patterns: Sequence[str]) -> tuple[dict[str, File], str]:
-    """Split the commit into its test files, which become the hidden tests, and a patch of everything else."""
-    index.reset(fix)
-    changes = index.changes()
-    tests = sorted(index.matching([*TESTS, *patterns]) & changes.keys())
-    written = {path: new for path in tests if (new := changes[path][1]).mode not in (NO_FILE, SUBMODULE)}
-    if not written:
-        raise InputError("The commit adds or changes no test. If it does, name those files with --tests=PATTERN.")
-    hidden = {path: index.load(path, entry) for path, entry in written.items()}
-    index.put({path: changes[path][0] for path in tests})
-    if not (reference := index.patch()):
-        raise InputError("The commit changes only tests. If a file among them is the fix, pass --tests='!PATH'.")
-    return hidden, reference
-
-
-def _test_settings(index: Index, hidden: Mapping[str, File], request: DraftRequest) -> dict[str, object]:
-    """Work out the settings of ``task.toml`` that run the hidden tests, and that say what those need."""
-    entries, command = index.entries(), request.command
-    requirements: list[str] = []
-    with suppress(KeyError, ValueError, TypeError):
-        project = index.load("pyproject.toml", entries["pyproject.toml"]).data.decode("utf-8-sig")
-        # A dependency with a marker is left out. It may not get installed, which would look like a broken environment.
-        requirements += [each for each in parse_toml(project)["project"]["dependencies"] if ";" not in each]
-    requirements += request.requirements
-    if not command:
-        if not (modules := [f"./{path}" for path in hidden if _PYTHON_TEST.search(path)]):
-            raise InputError("The commit has no Python test module. Say how to run its tests with --command.")
-        # The project's addopts are cleared, because they often need plugins, above all for coverage.
-        command = shlex.join(["python3", "-m", "pytest", "-q", "-oaddopts=", *modules])
-        if any(path.startswith("src/") and path.endswith(".py") for path in entries):
-            command = f"PYTHONPATH=src {command}"
-        if not any(re.match(r"pytest(?![\w.-])", each, re.IGNORECASE) for each in requirements):
-            requirements.append(f"pytest=={version('pytest')}")
-    needs = {"image": request.image} if request.image else {"requirements": requirements}
-    return {**needs, "command": command, "protected": request.tests}
-
-
-def _publish(target: Path, files: Mapping[str, File]) -> None:
-    """Write the task's folder. It is checked and then renamed into place, so a broken task never appears."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    alone = not any(target.parent.iterdir())
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as scratch:
-        draft = Path(scratch, target.name)
+        folder.chmod(0o755)
         # Links are made last, so that nothing is written through one.
-        for name, file in sorted(files.items(), key=lambda item: item[1].mode == LINK):
-            path = draft / name
+        for name, file in sorted(draft.files.items(), key=lambda item: item[1].mode == LINK):
+            path = folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             if file.mode == LINK:
                 path.symlink_to(os.fsdecode(file.data))
             else:
                 path.write_bytes(file.data)
                 path.chmod(int(file.mode[-3:], 8))
-        read_tasks(draft)
-        draft.rename(target)
-    if alone:  # In a folder with other content, this conftest.py could hide the user's own tests.
-        (target.parent / "conftest.py").write_text(_CONFTEST)
+        yield folder, read_tasks(folder)[0]
+    finally:
+        remove_tree(folder)
+
+
+def publish(draft: Draft, target: Path) -> None:
+    """Write the task's folder. It is checked and then renamed into place, so a broken task never appears."""
+    with written(draft, target.parent) as (folder, _):
+        alone = all(path.name.startswith(".") for path in target.parent.iterdir())
+        if alone:  # In a folder with other content, this conftest.py could hide the user's own tests.
+            (target.parent / "conftest.py").write_text(_CONFTEST)
+        folder.rename(target)
+
+
+def is_documentation(path: str) -> bool:
+    return bool(_DOCUMENTATION.fullmatch(path))
+
+
+def _split_commit(index: Index, fix: str, patterns: Sequence[str]) -> tuple[dict[str, File], str]:
+    """Split the commit into its test files, which become the hidden tests, and a patch of everything else.
+
+    The index is left with that patch's changes.
+    """
+    index.reset(fix)
+    changes = index.changes()
+    tests = sorted(find_tests(index, patterns) & changes.keys())
+    added = {path: new for path in tests if (new := changes[path][1]).mode not in (NO_FILE, SUBMODULE)}
+    if not added:
+        raise Unsuitable("adds or changes no test", "If it does, name those files with --tests=PATTERN.")
+    hidden = {path: index.load(path, entry) for path, entry in added.items()}
+    index.put({path: changes[path][0] for path in tests})
+    if not (reference := index.patch()):
+        raise Unsuitable("changes only tests", "If a file among them is the fix, pass --tests='!PATH'.")
+    return hidden, reference
+
+
+def _environment(project: PythonProject, options: DraftOptions) -> dict[str, object]:
+    """Return the settings of ``task.toml`` that say what the tests need."""
+    setup, requirements = list(options.setup), list(options.requirements)
+    needs_pytest = "pytest" in (options.command or "pytest")
+    arguments = [] if setup else project.install_arguments(with_pytest=needs_pytest, with_project=project.is_package)
+    if setup and needs_pytest:
+        requirements.append("pytest")
+    if options.image:  # It brings the libraries, but cannot have the workspace's copy of the project.
+        if project.is_package and not setup:
+            setup = ["python3 -m pip install -e ."]
+        return {"image": options.image, "setup": setup, "env": options.env}
+    if "-e" in arguments or "-r" in arguments or any(";" in each for each in arguments):
+        choices = [arguments]
+        if project.may_be_application:
+            choices.append(project.install_arguments(with_pytest=needs_pytest, with_project=False))
+        commands = [shlex.join(["uv", "pip", "install", *choice, *requirements]) for choice in choices]
+        setup, requirements = [" || ".join(commands)], ["uv"]
+    else:
+        requirements += arguments
+    return {
+        "python": options.python or project.python,
+        "requirements": requirements,
+        "setup": setup,
+        "env": options.env,
+    }
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_toml(name)} = {_toml(item)}" for name, item in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False)

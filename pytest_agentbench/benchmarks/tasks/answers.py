@@ -1,27 +1,26 @@
-"""This module makes a patch from the files that an agent changed, or from its reply."""
+"""This module makes a patch from the files that an agent changed."""
 
 import os
-import re
 from functools import lru_cache
 from pathlib import Path
 
-from . import program
-from .checkout import Checkout, Refused
+from .calls import Refused
+from .checkout import Checkout
 from .index import DELETED, SUBMODULE
+from .inside import files
+from .setups import build_in
 from .task import LINK, File
 
 FILE = "solution.patch"
 _MOST_FILES = 5000
 _MOST_BYTES = 16 << 20
 _LITTER = ["__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".coverage", ".tox", ".venv", "node_modules", f"/{FILE}"]
-_START = r"(?:diff --git |--- [^\n]+\n\+\+\+ )"
-_FENCED = re.compile(rf"^(`{{3,}})\w*\n({_START}.*?\n)\1[ \t]*$", re.MULTILINE | re.DOTALL)
 
 
 def take_diff(checkout: Checkout) -> str:
     """Return the agent's changes as a patch. It compares the files, so what the agent did to ``.git`` has no effect."""
     start = _fingerprints(checkout.origin)
-    changed: dict[str, list[str] | None] = checkout.ask("compare", start)
+    changed: dict[str, list[str] | None] = checkout.ask(files.compare, start, checkout.build.made)
     if not changed:
         return ""
     with checkout.index() as index:
@@ -43,18 +42,11 @@ def take_diff(checkout: Checkout) -> str:
         return index.patch()
 
 
-def diff_in(text: str) -> str:
-    """Return the text if it is a diff, or else its last fenced diff. Return an empty string if it has none."""
-    if re.match(_START, text.lstrip()):
-        return text.lstrip().removesuffix("\n") + "\n"
-    fenced = _FENCED.findall(text)
-    return str(fenced[-1][1]) if fenced else ""
-
-
 @lru_cache(maxsize=8)
 def _fingerprints(origin: Path) -> dict[str, list[str]]:
-    """Return the mode and the blob id of each file in a snapshot.
+    """Return the mode and the blob id of each file in a snapshot, except for those that its setup made.
 
     They come from the files and not from the commit, because git attributes can make a checkout differ from it.
     """
-    return {path: [mode, program.blob_id(os.path.join(origin, path))] for path, mode in program.walk(str(origin))}
+    found = files.walk(str(origin), set(build_in(origin).made))
+    return {path: [mode, files.blob_id(os.path.join(origin, path))] for path, mode in found}

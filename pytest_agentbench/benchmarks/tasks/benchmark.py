@@ -1,6 +1,7 @@
 """A folder of tasks as a ``Benchmark``."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,13 @@ from ..answers import file_or_reply
 from ..bundled import samples_folder
 from ..listing import BenchmarkOptions
 from . import SAMPLES, answers, grader
-from .checkout import Checkout, Refused, TaskWorkspace
+from .calls import Refused
+from .checkout import Checkout, TaskWorkspace
+from .diffs import diff_in
 from .folder import PROMPT, read_tasks
 from .settings import LONGEST_TIMEOUT
-from .task import UNWRITTEN, PatchTask
+from .task import MODEL_WRITTEN, UNWRITTEN, PatchTask
+from .verdict import LISTS
 
 _PASSES_UNTOUCHED = "its hidden tests pass without a fix"
 
@@ -58,7 +62,11 @@ class Tasks(
 
     def caveats(self) -> list[str]:
         drafts = [task.id for task in self.tasks() if UNWRITTEN in task.prompt]
-        return _remark(drafts, f"{PROMPT} is still to be written, so no agent can try")
+        written = [task.id for task in self.tasks() if MODEL_WRITTEN in task.tags]
+        return [
+            *_remark(drafts, f"{PROMPT} is still to be written, so no agent can try"),
+            *_remark(written, "A model that had seen the fix wrote the prompt of"),
+        ]
 
     def check_ready(self, task: PatchTask) -> None:
         if UNWRITTEN in task.prompt:
@@ -73,25 +81,30 @@ class Tasks(
             return Answer(_text(returned), failure=f"the changes were refused: {refusal}")
         except OSError as error:
             raise InfrastructureError(f"Cannot take the diff: {error}. Check the free disk space.") from None
-        return Answer(_text(returned), patch) if patch else file_or_reply(self, task, returned, handle)
+        if patch:
+            return Answer(_text(returned), patch)
+        answer = file_or_reply(self, task, returned, handle)
+        # A file that the agent left may have prose or fences in it too.
+        return replace(answer, solution=diff_in(answer.solution) or answer.solution)
 
     def extract(self, task: PatchTask, reply: str) -> str:
-        return answers.diff_in(reply)
+        return diff_in(reply)
 
     def reference(self, task: PatchTask) -> str:
         return task.reference
 
     def grade(self, task: PatchTask, solution: str, workspace: Workspace) -> Grade:
         assert isinstance(workspace, TaskWorkspace)
-        return grader.run_hidden_tests(task, solution, workspace).as_grade()
+        return grader.grade_patch(task, solution, workspace).as_grade()
 
     def conditions(self, timeout: float | None) -> dict[str, Any]:
         # Each task's own limit is part of its hash. Here it would make a new task a change of grader.
         return {"grader": grader.GRADER_VERSION, "timeout": timeout or LONGEST_TIMEOUT, "own_timeouts": not timeout}
 
     def workspace(self, task: PatchTask, runtime: Runtime) -> SandboxedWorkspace:
-        verdict = grader.without_fix(task, runtime)
-        if not verdict.reason:
+        expected = grader.expectation(task, runtime)
+        verdict = expected.judge(expected.untouched)
+        if expected.passes_untouched:
             raise InfrastructureError(
                 f"The task {task.id} is unsound: {_PASSES_UNTOUCHED}. "
                 f"Add a test that needs the fix, and check that the command runs it.\n\n{verdict.output}"
@@ -99,14 +112,13 @@ class Tasks(
         return TaskWorkspace(task, runtime, verdict.explain())
 
     def reference_fault(self, task: PatchTask, runtime: Runtime) -> str | None:
-        verdict = grader.with_reference(task, runtime)
-        return verdict.explain() if verdict.reason else None
+        return grader.expectation(task, runtime).reference_fault()
 
     def exhibits(self, attempt: Attempt, answer: Answer) -> list[Exhibit]:
         details = attempt.grade.details if attempt.grade else {}
         exhibits = [
             Text("Patch", answer.solution, "diff"),
-            Text("Protected files, whose changes were set aside", "\n".join(details.get("set_aside", []))),
+            *(Text(title, "\n".join(details.get(name, []))) for name, title in LISTS.items()),
             Text("Hidden tests", details.get("output", "")),
         ]
         return [exhibit for exhibit in exhibits if exhibit.text]

@@ -1,42 +1,41 @@
 """A task's repository in a sandbox. All that this benchmark needs from sandboxes is here."""
 
 import base64
-import errno
-import json
-import shlex
-import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import InfrastructureError
 from ...host.cache import build_once, cache_dir
 from ...sandbox.docker import Docker
-from ...sandbox.running import JobResult, RunningSandbox
+from ...sandbox.running import RunningSandbox
 from ...sandbox.runtime import Runtime
 from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.spec import SYSTEM_PATH, Sandbox, Spec
 from ...sandbox.venvs import Recipe
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
-from . import program
+from .calls import Refused, call
 from .folder import files_hash
-from .index import Index, commit_files, index_of
+from .index import Index, commit_files, commit_of, index_of
+from .inside import files
+from .setups import HOME, Build, Setup, build_in, command_variables
 from .task import Changes, Commit, PatchTask
-
-_PATIENCE_SECONDS = 600
-_CANNOT_ENTER = 126
-
-
-class Refused(Exception):
-    """The agent's changes cannot be taken, through its own doing."""
 
 
 class TaskWorkspace(SandboxedWorkspace):
     def __init__(self, task: PatchTask, runtime: Runtime, without_fix: str = "") -> None:
         sandbox = _sandbox(task, runtime)
         super().__init__(sandbox, lambda: _spec(task, sandbox, runtime))
-        self._without_fix = without_fix
+        self._runtime, self._without_fix = runtime, without_fix
+        if task.environment.setup:
+            self._handle.at_start(self._relocate)
+
+    def _relocate(self, box: RunningSandbox) -> None:
+        """Point what the setup installed at this workspace. Only in a local sandbox is that somewhere else."""
+        if (build := Checkout(self._handle).build).mentions:
+            call(box, files.relocate, build.root, build.mentions)
 
 
 class Checkout:
@@ -52,27 +51,29 @@ class Checkout:
         assert project
         return project
 
-    def index(self) -> AbstractContextManager[Index]:
-        commit = (self.origin / ".git" / "HEAD").read_text(encoding="ascii").strip()
-        return index_of(self.origin / ".git" / "objects", commit, self.origin)
+    @property
+    def build(self) -> Build:
+        return build_in(self.origin)
 
-    def run(self, command: str, timeout: float) -> tuple[str | None, str]:
-        """Run a command. Return how it went wrong, if it did, and its output."""
-        outcome = self._run(command, timeout)
-        if outcome.exceeded:
-            return self._handle.prepare().limits.describe(outcome.exceeded, timeout), outcome.output
-        return f"failed (exit status {outcome.status})" if outcome.status else None, outcome.output
+    def index(self) -> AbstractContextManager[Index]:
+        return index_of(self.origin / ".git" / "objects", commit_of(self.origin), self.origin)
+
+    def run(self, command: str, timeout: float, env: Mapping[str, str]) -> tuple[int, str | None, str]:
+        """Run a command. Return its exit status, the limit that it broke in words, and its output."""
+        outcome = self._handle.use(lambda box: box.run(command, timeout=timeout, cwd=".", env=env, stdin=b""))
+        limit = outcome.exceeded and self._handle.prepare().limits.describe(outcome.exceeded, timeout)
+        return outcome.status, limit, outcome.output
 
     def read(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
         """Read some files, unless together they hold more than so many bytes."""
 
         def read_all(box: RunningSandbox) -> dict[str, bytes]:
-            files, size = {}, 0
+            contents, size = {}, 0
             for path in paths:
-                files[path] = box.read(path, follow_links=False)
-                if (size := size + len(files[path])) > most_bytes:
+                contents[path] = box.read(path, follow_links=False)
+                if (size := size + len(contents[path])) > most_bytes:
                     raise Refused(f"with {path!r}, the changed files hold more than {most_bytes >> 20} MiB")
-            return files
+            return contents
 
         try:
             return self._handle.use(read_all)
@@ -83,28 +84,11 @@ class Checkout:
         deletions = [(path, None, "") for path, file in changes.items() if not file]
         writes = [(path, file.mode, base64.b64encode(file.data).decode()) for path, file in changes.items() if file]
         if changes:
-            self.ask("change", [*deletions, *writes])
+            self.ask(files.change, [*deletions, *writes])
 
-    def ask(self, function: str, argument: object) -> Any:
-        """Call a function of ``program`` inside."""
-        source = Path(program.__file__).read_text(encoding="utf-8")
-        request = json.dumps([function, argument]).encode()
-        outcome = self._run(f"python3 -I -c {shlex.quote(source)}", _PATIENCE_SECONDS, request)
-        if outcome.status == _CANNOT_ENTER:
-            raise Refused("the workspace can no longer be entered")
-        if outcome.status:
-            raise InfrastructureError(f"Cannot work on the workspace's files.\n\n{outcome.exceeded or outcome.output}")
-        if "bytes left out" in outcome.output:
-            raise Refused("there are too many files to list")
-        reply = json.loads(zlib.decompress(base64.b64decode(outcome.output.split()[-1])))
-        if reply.get("errno") in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
-            raise InfrastructureError(f"Cannot work on the workspace's files: {reply['strerror']}. Check the disk.")
-        if "errno" in reply:
-            raise Refused(f"{reply['path']!r}: {reply['strerror']}")
-        return reply["result"]
-
-    def _run(self, command: str, timeout: float, stdin: bytes = b"") -> JobResult:
-        return self._handle.use(lambda box: box.run(command, timeout=timeout, cwd=".", env={}, stdin=stdin))
+    def ask(self, function: Callable[..., object], *arguments: object) -> Any:
+        """Call a function of ``inside`` in the sandbox."""
+        return self._handle.use(lambda box: call(box, function, *arguments))
 
 
 def _sandbox(task: PatchTask, runtime: Runtime) -> Sandbox:
@@ -132,4 +116,9 @@ def _spec(task: PatchTask, sandbox: Sandbox, runtime: Runtime) -> Spec:
     else:
         clone = cache_dir() / "clones" / f"files-{files_hash(start)}.git"
         url, revision = str(build_once(clone, lambda folder: commit_files(folder, start))), "main"
-    return Spec(recipe, env=env, project=snapshot_workspace(url, revision, {}, runtime)._handle.prepare().project)
+    spec = Spec(recipe, env=env, project=snapshot_workspace(url, revision, {}, runtime)._handle.prepare().project)
+    if not task.environment.setup:
+        return replace(spec, command_env=command_variables(task.environment))
+    setup = Setup(task.environment, sandbox, spec, runtime.progress)
+    ready = runtime.shared(f"setup {task.environment} {spec.project}", lambda: nullcontext(setup.ready_snapshot()))
+    return replace(spec, project=ready, command_env=command_variables(task.environment, HOME in build_in(ready).made))

@@ -1,20 +1,18 @@
 """This module reads a folder of tasks."""
 
 import hashlib
-import os
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import astuple
 from itertools import pairwise
 from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.hashing import digest
 from ...host.user_files import read_text
-from . import program
+from .inside.files import content, walk
 from .settings import read_settings
-from .task import LINK, File, PatchTask
+from .task import File, PatchTask
 
 SETTINGS, PROMPT, REFERENCE, HIDDEN, FILES = "task.toml", "prompt.md", "reference.patch", "hidden", "files"
 _HOW = "The repository is in your working directory. Edit its files there: your changes are the answer."
@@ -61,16 +59,20 @@ def _read_task(folder: Path) -> PatchTask:
         raise InputError(f"{folder / HIDDEN} is empty. Put the tests there, at their paths in the repository.")
     start = settings.commit.hash if settings.commit else files_hash(files)
     grading = [files_hash(hidden), settings.command, settings.timeout, settings.protected, reference]
+    needs = settings.environment
+    if needs.setup or needs.env or settings.results:  # A task without these has the hash that stored runs know it by.
+        grading += [needs.setup, needs.env, settings.results]
     return PatchTask(
         id=unicodedata.normalize("NFC", folder.name),
         kind="patch",
         prompt=prompt,
         tags=settings.tags,
-        hash=digest(prompt, start, astuple(settings.environment), grading),
+        hash=digest(prompt, start, [needs.requirements, needs.python, needs.image], grading),
         start=settings.commit or files,
         environment=settings.environment,
         hidden=hidden,
         command=settings.command,
+        results=settings.results,
         timeout=settings.timeout,
         protected=settings.protected,
         reference=reference,
@@ -87,10 +89,7 @@ def _read_patch(path: Path) -> str:
 
 
 def _read_files(folder: Path) -> dict[str, File]:
-    modes = {path: mode for path, mode in sorted(program.walk(str(folder))) if not _LITTER.search(path)}
+    modes = {path: mode for path, mode in sorted(walk(str(folder))) if not _LITTER.search(path)}
     if sum((folder / path).lstat().st_size for path in modes) > _MOST_BYTES:
         raise InputError(f"{folder} holds more than {_MOST_BYTES >> 20} MiB. Keep large files in a repository.")
-    return {
-        path: File(mode, os.fsencode(os.readlink(folder / path)) if mode == LINK else (folder / path).read_bytes())
-        for path, mode in modes.items()
-    }
+    return {path: File(mode, content(str(folder / path))) for path, mode in modes.items()}

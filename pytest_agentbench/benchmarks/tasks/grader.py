@@ -1,46 +1,60 @@
 """Running a task's hidden tests on a patch, in a sandbox that no agent has used."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from dataclasses import asdict, replace
+from functools import partial
 
-from ...core.attempt import Grade
+from ...core.errors import InfrastructureError
 from ...host.cache import cache_dir, remembered
 from ...host.text import shorten
 from ...sandbox.runtime import Runtime
-from .checkout import Checkout, Refused, TaskWorkspace
+from .calls import Refused, source_of
+from .checkout import Checkout, TaskWorkspace
 from .index import NO_FILE, SUBMODULE
+from .inside import environments, recorder, results
+from .mending import apply_diff
 from .protection import set_aside
 from .task import File, PatchTask
+from .verdict import Expectation, PatchResult, SuiteRun, numbered
 
 #: Raise this with every change that could alter a verdict.
-GRADER_VERSION = 1
+GRADER_VERSION = 2
 _KEPT_OUTPUT = 12_000
-_SHOWN_FILES = 20
+_DOES_NOT_APPLY = "the patch does not apply"
+# The search for flaky tests ends when this many runs in a row have shown no new one.
+_CALM_RUNS, _MOST_RUNS = 5, 20
 
 
-@dataclass(frozen=True)
-class PatchResult:
-    #: Why the tests did not pass, or None if they did.
-    reason: str | None
-    output: str
-    #: The files whose changes were not graded.
-    set_aside: Sequence[str] = ()
-
-    def as_grade(self) -> Grade:
-        return Grade(0.0 if self.reason else 1.0, asdict(self), self.explain())
-
-    def explain(self) -> str:
-        parts = [self.reason or "the hidden tests passed", self.output.strip()]
-        if self.set_aside:
-            more = len(self.set_aside) - _SHOWN_FILES
-            names = ", ".join(self.set_aside[:_SHOWN_FILES]) + (f" and {more:,} more" if more > 0 else "")
-            parts.append(f"These files are protected, so their changes were set aside: {names}")
-        return "\n\n".join(filter(None, parts))
+def grade_patch(task: PatchTask, patch: str, workspace: TaskWorkspace) -> PatchResult:
+    run, expected = run_hidden_tests(task, patch, workspace), expectation(task, workspace._runtime)
+    result = expected.judge(run)
+    # A flaky test can pass twice by chance. That matters only to an answer that has fixed something and missed a test.
+    missed = result.not_fixed or result.broken
+    if missed and not expected.reference_fails and (expected.to_fix & run.tests("passed") or not expected.to_fix):
+        with suppress(InfrastructureError):  # An error here would take failures out of the score, and never a pass.
+            settled = _settled(task, workspace._runtime, expected)
+            if not (settled.passes_untouched or settled.reference_fails):
+                return settled.judge(run)
+    return result
 
 
-def grade_patch(task: PatchTask, patch: str, runtime: Runtime) -> PatchResult:
+def expectation(task: PatchTask, runtime: Runtime) -> Expectation:
+    """Run the tests on the untouched repository and with the reference, once for all attempts of this command."""
+
+    def measure() -> list[SuiteRun]:
+        untouched, reference = try_patch(task, "", runtime), try_patch(task, task.reference, runtime)
+        if not (reference.outcomes or reference.failure):  # An exit status cannot tell one test from another.
+            return [untouched, reference]
+        return [untouched, reference, try_patch(task, task.reference, runtime)]
+
+    untouched, *references = _once(task, "first", runtime, measure)
+    expected = Expectation(untouched, references)
+    return _settled(task, runtime, expected) if expected.flaky else expected
+
+
+def try_patch(task: PatchTask, patch: str, runtime: Runtime) -> SuiteRun:
     """Run the hidden tests in a workspace of their own, for the checks of a task."""
     workspace = TaskWorkspace(task, runtime)
     with closing(workspace._handle) as handle:
@@ -48,47 +62,74 @@ def grade_patch(task: PatchTask, patch: str, runtime: Runtime) -> PatchResult:
         return run_hidden_tests(task, patch, workspace)
 
 
-def without_fix(task: PatchTask, runtime: Runtime) -> PatchResult:
-    return _once(task, "untouched", runtime, lambda: grade_patch(task, "", runtime))
-
-
-def with_reference(task: PatchTask, runtime: Runtime) -> PatchResult:
-    def check() -> PatchResult:
-        verdict = grade_patch(task, task.reference, runtime)
-        # A flaky test must not excuse a wrong answer.
-        return grade_patch(task, task.reference, runtime) if verdict.reason else verdict
-
-    return _once(task, "reference", runtime, check)
-
-
-def run_hidden_tests(task: PatchTask, patch: str, workspace: TaskWorkspace) -> PatchResult:
+def run_hidden_tests(task: PatchTask, patch: str, workspace: TaskWorkspace) -> SuiteRun:
     """Apply the patch and the hidden files to a workspace that no agent has used, and run the task's command."""
     checkout = Checkout(workspace._handle)
     timeout = workspace._handle.longest_command if workspace._handle.longest_command < math.inf else task.timeout
-    files: dict[str, File | None] = {}
-    aside: list[str] = []
-    if patch.strip():
-        with checkout.index() as index:
-            if refusal := index.apply(patch):
-                return PatchResult("the patch does not apply", shorten(refusal, _KEPT_OUTPUT))
-            changes = index.changes()
-            aside = set_aside(task, index, changes, lambda: checkout.ask("modules", None))
-            for path in sorted(changes.keys() - aside):
-                if (new := changes[path][1]).mode != SUBMODULE:
-                    files[path] = None if new.mode == NO_FILE else index.load(path, new)
+    record, env = "", {}
+    if not task.results:  # This comes first, since it runs the Python that a patch could change.
+        record, env = checkout.ask(environments.install_recorder, source_of(recorder.__file__))
     try:
-        checkout.change(files)
-    except Refused as error:
-        return PatchResult("the patch does not apply", str(error), aside)
+        changed, aside = _apply(task, patch, checkout) if patch.strip() else ([], [])
+    except Refused as refusal:
+        return SuiteRun(shorten(str(refusal), _KEPT_OUTPUT), stopped=_DOES_NOT_APPLY)
     checkout.change(task.hidden)
-    ending, output = checkout.run(task.command, timeout)
-    return PatchResult(
-        ending and f"the hidden tests {ending}", shorten(f"$ {task.command}\n{output}", _KEPT_OUTPUT), aside
-    )
+    if task.results:
+        read = partial(checkout.ask, results.read_junit, task.results, checkout.ask(results.write_times, task.results))
+    else:
+        read = partial(checkout.ask, results.read_record, record)
+
+    status, limit, output = checkout.run(task.command, timeout, env)
+    run = SuiteRun(shorten(f"$ {task.command}\n{output}", _KEPT_OUTPUT), status, changed=changed, set_aside=aside)
+    if limit:
+        return replace(run, stopped=f"the hidden tests {limit}")
+    try:
+        return replace(run, outcomes=numbered(read()))
+    except Refused as refusal:
+        return replace(run, stopped=f"the results of the hidden tests cannot be read: {refusal}")
 
 
-def _once(task: PatchTask, subject: str, runtime: Runtime, check: Callable[[], PatchResult]) -> PatchResult:
-    """Run a check once for all workers. The next command repeats it, since an image or a library may change."""
+def _apply(task: PatchTask, patch: str, checkout: Checkout) -> tuple[list[str], list[str]]:
+    """Make the patch's changes. Return the changed files, and the protected ones whose changes were set aside."""
+
+    def changed_by_reference() -> Collection[str]:
+        with checkout.index() as index:
+            return () if apply_diff(index, task.reference) else index.changes().keys()
+
+    with checkout.index() as index:
+        if refusal := apply_diff(index, patch):
+            raise Refused(refusal)
+        changes = index.changes()
+        aside = set_aside(
+            task, index, checkout.build.made, lambda: checkout.ask(environments.libraries), changed_by_reference
+        )
+        files: dict[str, File | None] = {}
+        for path in sorted(changes.keys() - aside):
+            if (new := changes[path][1]).mode != SUBMODULE:
+                files[path] = None if new.mode == NO_FILE else index.load(path, new)
+    checkout.change(files)
+    return list(files), aside
+
+
+def _settled(task: PatchTask, runtime: Runtime, first: Expectation) -> Expectation:
+    """Run the tests with the reference until no further flaky one shows."""
+
+    def measure() -> list[SuiteRun]:
+        runs = list(first.references)
+        while len(runs) < _MOST_RUNS:
+            earlier = Expectation(first.untouched, runs[:-_CALM_RUNS])
+            if earlier.references and earlier.required == Expectation(first.untouched, runs).required:
+                break
+            runs.append(try_patch(task, task.reference, runtime))
+        return runs
+
+    return Expectation(first.untouched, _once(task, "settled", runtime, measure))
+
+
+def _once(task: PatchTask, subject: str, runtime: Runtime, measure: Callable[[], list[SuiteRun]]) -> list[SuiteRun]:
+    """Make some runs once for all workers. The next command repeats them, since an image or a library may change."""
     path = cache_dir() / "references" / "tasks" / f"{task.hash}-{subject}.json"
-    known = remembered(path, lambda: {runtime.invocation: asdict(check())}, lambda known: runtime.invocation in known)
-    return PatchResult(**known[runtime.invocation])
+    known = remembered(
+        path, lambda: {runtime.invocation: list(map(asdict, measure()))}, lambda known: runtime.invocation in known
+    )
+    return [SuiteRun(**run) for run in known[runtime.invocation]]

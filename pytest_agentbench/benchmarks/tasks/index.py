@@ -72,6 +72,9 @@ class Index:
         how = ["--filters", f"--path={path}"] if entry.mode.startswith("100") else ["blob"]
         return File(entry.mode, self._git("cat-file", *how, entry.blob))
 
+    def blob(self, entry: Entry) -> bytes:
+        return self._git("cat-file", "blob", entry.blob)
+
     def matching(self, patterns: Iterable[str]) -> set[str]:
         """Return the files that these lines of a .gitignore would match, including deleted files."""
         return self._excluded(patterns, f"--with-tree={self._commit}")
@@ -87,9 +90,14 @@ class Index:
         self.reset()
         return found & paths.keys()
 
-    def apply(self, patch: str) -> str | None:
-        """Apply a patch to the index. Return None if it applied, or else git's reason for refusing it."""
+    def apply(self, patch: str, *, by_line_numbers: bool = False) -> str | None:
+        """Apply a patch to the index. Return None if it applied, or else git's reason for refusing it.
+
+        Git takes a hunk without context for the start or the end of a file, unless it may go ``by_line_numbers``.
+        """
         command, data = ["apply", "--cached", "--whitespace=nowarn"], patch.encode(errors="backslashreplace")
+        if by_line_numbers:
+            command.append("--unidiff-zero")
         try:
             self._git(*command, stdin=data)
         except GitFailed as refusal:
@@ -125,6 +133,10 @@ class Index:
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return git(self._checkout, f"--git-dir={self._scratch}", "--work-tree=.", *arguments, stdin=stdin)
+
+
+def commit_of(snapshot: Path) -> str:
+    return (snapshot / ".git" / "HEAD").read_text(encoding="ascii").strip()
 
 
 @contextmanager

@@ -10,24 +10,35 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from .index import NO_FILE, Entry, Index
 from .task import LINK, PatchTask
 
-TESTS = [f"**/{folder}/**" for folder in ("tests", "test", "__tests__", "testdata")]
-TESTS += ["conftest.py", "test_*.py", "*_test.py", "tests.py", "*_test.go", "*.test.*", "*.spec.*"]
+_FOLDER_NAMES = ["tests", "test", "__tests__", "testdata"]
+_FOLDERS = [f"**/{name}/**" for name in _FOLDER_NAMES]
+_TEST_FILES = ["conftest.py", "test_*.py", "*_test.py", "tests.py", "*_test.go", "*.test.*", "*.spec.*"]
 _SETTINGS = ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini"]
 _LOADED_UNASKED = ["sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "*.dist-info", "*.egg-info"]
 _MODULE = re.compile(r"(\w+)(\.py|(?:\.[\w-]+)?\.so|/__init__\.[^/]+|)")
 
 
 def set_aside(
-    task: PatchTask, index: Index, changes: Mapping[str, tuple[Entry, Entry]], modules: Callable[[], Collection[str]]
+    task: PatchTask,
+    index: Index,
+    built: Iterable[str],
+    libraries: Callable[[], Collection[str]],
+    changed_by_reference: Callable[[], Collection[str]],
 ) -> list[str]:
-    """Return the changed files whose changes grading ignores.
+    """Return the files whose changes in the index grading ignores.
 
-    ``modules`` lists the modules of the task's environment, which a new file must not shadow.
+    ``built`` lists what the task's setup made, and ``libraries`` the modules that a new file must not shadow.
     """
+    changes = index.changes()
     new_modules = dict(_new_modules(changes))
-    taken = modules() if new_modules else ()
-    shadows = [literally(path) for path, name in new_modules.items() if name in taken]
-    protected = index.matching([*TESTS, *_SETTINGS, *_LOADED_UNASKED, *shadows, *task.protected]) | task.hidden.keys()
+    taken = libraries() if new_modules else ()
+    suspects = [*_FOLDERS, *(literally(path) for path, name in new_modules.items() if name in taken)]
+    # These patterns only guess that a file is no source. The reference knows better.
+    if index.matching(suspects) & changes.keys():
+        tests = index.matching(_TEST_FILES) - {path for path, (old, _) in changes.items() if old.mode == NO_FILE}
+        suspects += _lifting(set(changed_by_reference()) - tests, tests | task.hidden.keys())
+    certain = [*_TEST_FILES, *_SETTINGS, *_LOADED_UNASKED, *map(literally, built), *task.protected]
+    protected = index.matching([*suspects, *certain]) | task.hidden.keys()
     # A file that replaces a folder would delete the protected files in it.
     holders = set(_parents(protected))
     return sorted(
@@ -35,9 +46,40 @@ def set_aside(
     )
 
 
+def find_tests(index: Index, patterns: Iterable[str]) -> set[str]:
+    """Return the files that look like tests, with those that the patterns match.
+
+    A folder in a Python package is source, whatever its name, if no file in it is named like a test.
+    """
+    entries = index.entries()
+    packaged = [path for path in entries if (folder := _test_folder(path)) and _is_in_package(folder, entries)]
+    with_tests = set(_parents(index.matching(_TEST_FILES)))
+    lifted = _lifting([path for path in packaged if _test_folder(path) not in with_tests], ())
+    return index.matching([*_FOLDERS, *lifted, *_TEST_FILES, *patterns])
+
+
 def literally(path: str) -> str:
     """Escape a path as a .gitignore pattern, so that its special characters are not taken for wildcards."""
     return "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?")
+
+
+def _lifting(sources: Iterable[str], tests: Iterable[str]) -> list[str]:
+    """Return the patterns that free these source files, and each test folder around one that holds no test."""
+    with_tests = set(_parents(tests))
+    patterns = []
+    for path in sources:
+        patterns += [f"!{literally(each)}" for each in (path, *_parents([path]))]
+        if (folder := _test_folder(path)) and folder not in with_tests and not folder.endswith("testdata"):
+            patterns.append(f"!{literally(folder)}/**")
+    return patterns
+
+
+def _test_folder(path: str) -> str | None:
+    return next((folder for folder in _parents([path]) if posixpath.basename(folder) in _FOLDER_NAMES), None)
+
+
+def _is_in_package(folder: str, entries: Collection[str]) -> bool:
+    return "/" in folder and f"{posixpath.dirname(folder)}/__init__.py" in entries
 
 
 def _new_modules(changes: Mapping[str, tuple[Entry, Entry]]) -> Iterator[tuple[str, str]]:

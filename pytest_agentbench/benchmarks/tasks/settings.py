@@ -14,6 +14,7 @@ LONGEST_TIMEOUT = 3600
 _DEFAULT_TIMEOUT = 300
 _LARGEST = 1 << 20
 _KEYS = ["command", "repository", "commit", "requirements", "python", "image", "timeout", "protected", "tags"]
+_KEYS += ["setup", "env", "results"]
 # Git takes a name for a remote, and not a path, if it starts with a scheme or a host and a colon.
 _REMOTE = re.compile(r"[^/]+:")
 
@@ -21,6 +22,7 @@ _REMOTE = re.compile(r"[^/]+:")
 @dataclass(frozen=True)
 class TaskSettings:
     command: str
+    results: str | None
     commit: Commit | None
     environment: TaskEnvironment
     timeout: float
@@ -43,13 +45,21 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 def read_settings(path: Path) -> TaskSettings:
     table = _Table(path)
+    environment = _environment(table)
     if not (command := table.text("command")):
         raise InputError(f'{path}: the command that runs the hidden tests is missing. Add command = "...".')
     timeout = table.values.get("timeout", _DEFAULT_TIMEOUT)
     if type(timeout) not in (int, float) or not 0 < timeout <= LONGEST_TIMEOUT:
         raise table.mistake("timeout", f"must be a number of seconds, unquoted, above 0 and up to {LONGEST_TIMEOUT}")
-    commit, environment = _commit(table), _environment(table)
-    return TaskSettings(command, commit, environment, float(timeout), table.texts("protected"), table.texts("tags"))
+    return TaskSettings(
+        command=command,
+        results=table.text("results"),
+        commit=_commit(table),
+        environment=environment,
+        timeout=float(timeout),
+        protected=table.texts("protected"),
+        tags=table.texts("tags"),
+    )
 
 
 class _Table:
@@ -113,4 +123,17 @@ def _environment(table: _Table) -> TaskEnvironment:
         raise table.mistake("python", 'must be a series, such as "3.12"')
     if odd := [each for each in requirements if not re.match(r"[A-Za-z0-9]", each)]:
         raise table.mistake("requirements", f'takes packages, such as "pytest==8.4.1", not {odd[0]!r}')
-    return TaskEnvironment(tuple(sorted(set(requirements))), python, image)
+    setup = table.texts("setup") if isinstance(table.values.get("setup", []), list) else (str(table.text("setup")),)
+    return TaskEnvironment(tuple(sorted(set(requirements))), python, image, setup, _variables(table))
+
+
+def _variables(table: _Table) -> tuple[tuple[str, str], ...]:
+    variables = table.values.get("env", {})
+    if not isinstance(variables, dict):
+        raise table.mistake("env", 'must be a table, as in env = { TZ = "UTC" }')
+    for name, value in variables.items():
+        if name in _KEYS:
+            raise table.mistake(name, "stands below [env], which makes it a variable. Move it above that line")
+        if not re.fullmatch(r"[^=\0]+", name) or type(value) not in (str, int) or "\0" in str(value):
+            raise table.mistake("env", f"needs a plain name and text in quotes for the variable {name!r}")
+    return tuple(sorted((name, str(value)) for name, value in variables.items()))

@@ -10,6 +10,8 @@ from ...core.task import Task
 LINK = "120000"
 #: A prompt that holds this has yet to be written.
 UNWRITTEN = "TODO: write the prompt."
+#: A task with this tag has a prompt that a model wrote.
+MODEL_WRITTEN = "model-written"
 
 
 class File(NamedTuple):
@@ -33,6 +35,10 @@ class TaskEnvironment:
     requirements: tuple[str, ...] = ()
     python: str | None = None
     image: str | None = None
+    #: These shell commands prepare the repository.
+    setup: tuple[str, ...] = ()
+    #: These are pairs of a variable's name and its value.
+    env: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class PatchTask(Task):
     environment: TaskEnvironment = field(repr=False)
     hidden: Mapping[str, File] = field(repr=False)
     command: str = field(repr=False)
+    #: This is the pattern of the JUnit files that the command writes, if it names any.
+    results: str | None = field(repr=False)
     timeout: float = field(repr=False)
     #: These are the task's own patterns of files that a patch cannot change.
     protected: tuple[str, ...] = field(repr=False)

@@ -1,7 +1,10 @@
 import os
 import subprocess
+from contextlib import closing
 
 from pytest_agentbench import load_benchmark
+from pytest_agentbench.benchmarks.tasks import grader
+from pytest_agentbench.benchmarks.tasks.checkout import TaskWorkspace
 
 BUGGY = "def double(x):\n    return x + 2\n"
 FIX = "--- a/calc.py\n+++ b/calc.py\n@@ -1,2 +1,2 @@\n def double(x):\n-    return x + 2\n+    return x * 2\n"
@@ -37,6 +40,12 @@ def write_task(folder, changes=(), settings=""):
 def read_task(folder):
     (task,) = load_benchmark("tasks", folder).tasks()
     return task
+
+
+def grade_patch(task, patch, runtime):
+    workspace = TaskWorkspace(task, runtime)
+    with closing(workspace._handle):
+        return grader.grade_patch(task, patch, workspace)
 
 
 def git(folder, *arguments, stdin=None):

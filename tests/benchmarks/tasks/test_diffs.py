@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from pytest_agentbench.benchmarks.tasks import answers
-from pytest_agentbench.benchmarks.tasks.grader import grade_patch
+from pytest_agentbench.benchmarks.tasks.grader import try_patch
 from pytest_agentbench.host import processes
 
 from .support import FIX, commit, git, read_task, write_task
@@ -58,7 +58,7 @@ def test_every_kind_of_change_reaches_git_and_the_grader(tmp_path, task, answer_
     command = 'command = "test ! -e gone && git add -Af && git write-tree"'
     listing = read_task(write_task(tmp_path / "task", {"task.toml": command}))
     git(shutil.copytree(tmp_path / "task/hidden", edited, dirs_exist_ok=True), "add", "-Af")
-    assert grade_patch(listing, patch, runtime).output.split()[-1] == git(edited, "write-tree")
+    assert try_patch(listing, patch, runtime).output.split()[-1] == git(edited, "write-tree")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_converted_line_ends_and_submodules_are_no_change(tmp_path, answer_after
     patch = answer_after(task, r"printf 'two\r\n' >> a.bat; touch vendor/file").solution
     assert names(patch) == ["a.bat"]
     assert patch.endswith(" one\n+two\n")
-    assert grade_patch(task, patch, runtime).output.endswith("one\r\ntwo\r\n")
+    assert try_patch(task, patch, runtime).output.endswith("one\r\ntwo\r\n")
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@ from contextlib import closing
 import pytest
 
 from pytest_agentbench.benchmarks.tasks.checkout import TaskWorkspace
-from pytest_agentbench.benchmarks.tasks.grader import grade_patch
+from pytest_agentbench.benchmarks.tasks.grader import try_patch
 from pytest_agentbench.cli import main
+from pytest_agentbench.curation.python_projects import PYTEST
 
 from .support import BUGGY, CHECK, COMMAND, FIX, commit, read_task
 
@@ -31,8 +32,8 @@ def test_a_draft_is_sound_and_keeps_the_fix_from_the_agent(tmp_path, fix, runtim
     task = read_task(output)
     assert (task.command, list(task.hidden)) == (COMMAND, ["tests/test_calc.py"])
     assert task.reference.endswith(FIX)
-    assert "5 != 6" in grade_patch(task, "", runtime).output
-    assert grade_patch(task, task.reference, runtime).reason is None
+    assert "5 != 6" in try_patch(task, "", runtime).output
+    assert try_patch(task, task.reference, runtime).failure is None
 
     workspace = TaskWorkspace(task, runtime)
     with closing(workspace._handle):
@@ -47,8 +48,8 @@ def test_defaults_and_options(tmp_path, fix):
     assert main(["draft", fix, f"--output={tmp_path}", "--name=a", f"--prompt={report}", "--requirement=b"]) == 0
     task = read_task(tmp_path / "a")
     assert task.prompt.startswith("Doubling is off.")
-    assert task.command == "python3 -m pytest -q -oaddopts= ./tests/test_calc.py"
-    assert task.environment.requirements == ("a>=1", "b", f"pytest=={pytest.__version__}")
+    assert task.command == PYTEST
+    assert task.environment.requirements == ("a>=1", "b", "pytest")
     assert not (tmp_path / "conftest.py").exists()
 
     options = ["--name=b", "--tests=spec/", "--command=sh spec/other.sh", "--image=own"]

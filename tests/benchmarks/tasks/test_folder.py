@@ -18,7 +18,8 @@ def test_how_the_files_were_saved_changes_nothing(tmp_path, encoding, newline):
 
 def test_the_hash_follows_what_decides_a_grade(tmp_path):
     changes = [({name: text + "\n#"}, "") for name, text in TASK.items() if name != "task.toml"]
-    lines = ["timeout = 9", 'image = "a"', 'requirements = ["a"]', 'protected = ["a"]', 'python = "3.12"', ""]
+    lines = ["timeout = 9", 'image = "a"', 'requirements = ["a"]', 'protected = ["a"]', 'python = "3.12"']
+    lines += ['setup = "a"', 'env = { A = "a" }', 'results = "a"', ""]
     changes += [({}, line) for line in lines]
     hashes = [read_task(write_task(tmp_path / str(number), *change)).hash for number, change in enumerate(changes)]
     assert len(set(hashes)) == len(changes)
@@ -37,6 +38,10 @@ def test_the_hash_follows_what_decides_a_grade(tmp_path):
         ({}, 'requirements = "pytest"', "must be a list"),
         ({}, 'requirements = ["-e ."]', "takes packages"),
         ({}, 'image = "a"\nrequirements = ["b"]', "brings its own Python"),
+        ({}, "setup = 3", "'setup' must be text"),
+        ({}, 'env = "A=b"', "'env' must be a table"),
+        ({}, "env = { A = true }", "text in quotes for the variable 'A'"),
+        ({}, '[env]\nA = "b"\ntimeout = 5', "line 4: 'timeout' stands below"),
         ({}, 'repository = "."', "needs 'commit' too"),
         ({}, 'repository = "."\ncommit = "main"', "must be a full hash"),
         ({}, START, "both a repository and"),

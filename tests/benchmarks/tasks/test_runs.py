@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pytest_agentbench import load_benchmark
-from pytest_agentbench.benchmarks.tasks.grader import grade_patch
+from pytest_agentbench.benchmarks.tasks.grader import try_patch
 from pytest_agentbench.benchmarks.tasks.task import UNWRITTEN
 from pytest_agentbench.core.attempt import Answer
 from pytest_agentbench.results.formats import attempt_from_json
@@ -35,8 +35,8 @@ def statuses(project, results="out"):
 
 @pytest.mark.parametrize("task", load_benchmark("tasks-samples").tasks(), ids=lambda task: task.id)
 def test_a_sample_needs_its_fix(task, runtime):
-    assert "FAILED" in grade_patch(task, "", runtime).output
-    assert grade_patch(task, task.reference, runtime).reason is None
+    assert "FAILED" in try_patch(task, "", runtime).output
+    assert try_patch(task, task.reference, runtime).failure is None
 
 
 def test_oracle_and_null_tell_which_tasks_are_sound(project, own):

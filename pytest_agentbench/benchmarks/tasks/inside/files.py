@@ -1,33 +1,25 @@
-"""This program reads and changes a workspace from inside its sandbox, where there may be nothing but Python.
-
-The host sends this file as source. It takes a request on standard input, and prints the reply.
-"""
+"""This module reads and changes the files of a workspace."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-import json
 import os
-import pkgutil
 import shutil
 import stat
-import sys
-import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import Any
 
 
-def walk(root: str) -> Iterator[tuple[str, str]]:
-    """Yield the path and git's mode of every file and link that is outside any ``.git``."""
+def walk(root: str, skipped: Collection[str] = ()) -> Iterator[tuple[str, str]]:
+    """Yield the path and git's mode of every file and link that is outside any ``.git`` and the skipped paths."""
     folders = [""]
     while folders:
         folder = folders.pop()
         for name in os.listdir(os.path.join(root, folder)):
-            if name == ".git":
-                continue
             path = os.path.join(folder, name)
+            if name == ".git" or path in skipped:
+                continue
             mode = os.lstat(os.path.join(root, path)).st_mode
             if stat.S_ISDIR(mode):
                 folders.append(path)
@@ -35,6 +27,14 @@ def walk(root: str) -> Iterator[tuple[str, str]]:
                 yield path, "120000"
             elif stat.S_ISREG(mode):
                 yield path, "100755" if mode & stat.S_IXUSR else "100644"
+
+
+def content(path: str) -> bytes:
+    """Return what a file holds, or the target of a link."""
+    if os.path.islink(path):
+        return os.fsencode(os.readlink(path))
+    with open(path, "rb") as file:
+        return file.read()
 
 
 def blob_id(path: str) -> str:
@@ -49,14 +49,14 @@ def blob_id(path: str) -> str:
     return total.hexdigest()
 
 
-def compare(start: dict[str, list[str]]) -> dict[str, list[str] | None]:
+def compare(start: dict[str, list[str]], skipped: list[str]) -> dict[str, list[str] | None]:
     """Return the files that differ from these modes and blob ids.
 
     A deleted file maps to None. Any other maps to its mode and its link target, which is empty for a regular file.
     """
-    _make_readable()
+    _make_readable(set(skipped))
     changed: dict[str, list[str] | None] = dict.fromkeys(start)
-    for path, mode in walk("."):
+    for path, mode in walk(".", set(skipped)):
         if path in start and start[path] == [mode, blob_id(path)]:
             del changed[path]
         else:
@@ -66,7 +66,7 @@ def compare(start: dict[str, list[str]]) -> dict[str, list[str] | None]:
 
 def change(steps: list[tuple[str, str | None, str]]) -> None:
     """Write or delete each file, replacing whatever is in the way and following no link."""
-    for path, mode, content in steps:
+    for path, mode, data in steps:
         parts = path.split("/")
         for parent in ("/".join(parts[:depth]) for depth in range(1, len(parts))):
             if os.path.islink(parent) or not os.path.isdir(parent):
@@ -77,16 +77,23 @@ def change(steps: list[tuple[str, str | None, str]]) -> None:
             with suppress(OSError):
                 os.removedirs(os.path.dirname(path))
         elif mode == "120000":
-            os.symlink(base64.b64decode(content), path)
+            os.symlink(base64.b64decode(data), path)
         else:
             with open(path, "wb") as file:
-                file.write(base64.b64decode(content))
+                file.write(base64.b64decode(data))
             os.chmod(path, int(mode[-3:], 8))
 
 
-def modules(_: None) -> list[str]:
-    """List the modules that can be imported without the workspace."""
-    return [module.name for module in pkgutil.iter_modules()]
+def relocate(old_root: str, paths: list[str]) -> None:
+    """Put the workspace's own path in place of another, in these links and text files."""
+    for path in paths:
+        data = content(path).replace(os.fsencode(old_root), os.fsencode(os.getcwd()))
+        if os.path.islink(path):
+            os.unlink(path)
+            os.symlink(data, path)
+        elif b"\0" not in data:
+            with open(path, "wb") as file:
+                file.write(data)
 
 
 def _remove(path: str) -> None:
@@ -96,7 +103,7 @@ def _remove(path: str) -> None:
         os.unlink(path)
 
 
-def _make_readable() -> None:
+def _make_readable(skipped: Collection[str]) -> None:
     paths = ["."]
     while paths:
         path = paths.pop()
@@ -104,16 +111,5 @@ def _make_readable() -> None:
         needed = 0o500 if stat.S_ISDIR(mode) else 0o400
         if mode & needed != needed and not stat.S_ISLNK(mode):
             os.chmod(path, mode | needed)
-        if stat.S_ISDIR(mode):
+        if stat.S_ISDIR(mode) and os.path.normpath(path) not in skipped:
             paths += [os.path.join(path, name) for name in os.listdir(path) if name != ".git"]
-
-
-def _answer(action: str, argument: object) -> dict[str, Any]:
-    try:
-        return {"result": globals()[action](argument)}
-    except OSError as error:
-        return {"errno": error.errno, "strerror": error.strerror, "path": str(error.filename)[:200]}
-
-
-if __name__ == "__main__":
-    print(base64.b64encode(zlib.compress(json.dumps(_answer(*json.load(sys.stdin))).encode())).decode())

@@ -16,7 +16,7 @@ from .task import CodeTask
 from .verdict import UnitTestResult, read_verdict
 
 #: Raise this with every change that could alter a verdict.
-GRADER_VERSION = 2
+GRADER_VERSION = 1
 DEFAULT_TIMEOUT = 240.0
 # A further warm sandbox takes a second to start, and up to 150 MB in each worker.
 _WORTH_A_BOX = 3

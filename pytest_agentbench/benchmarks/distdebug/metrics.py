@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from .blocks import Block
 
 #: Increase this with any change that could alter a score.
-GRADER_VERSION = 2
+GRADER_VERSION = 1
 HEADLINE = "block_coverage"
 #: The official summary has these metrics, in this order.
 SUMMARISED = ["file_coverage", "function_coverage", "line_coverage", HEADLINE, "strict_block_coverage"]

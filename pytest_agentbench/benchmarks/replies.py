@@ -8,6 +8,7 @@ _THINKING = r"think|thinking|reasoning|thought"
 _OPENED = re.compile(rf"\s*<({_THINKING})>")
 # Some templates open the tag themselves, so a reply may only close it.
 _CLOSED = re.compile(rf"^</(?:{_THINKING})>", re.MULTILINE)
+_QUOTE_OR_OPENING = re.compile(rf"```+|~~~+|\"\"\"|\'\'\'|^<({_THINKING})>", re.MULTILINE)
 
 
 def conclusion_of(reply: str) -> str:
@@ -16,4 +17,19 @@ def conclusion_of(reply: str) -> str:
         reply = reply[closed[-1].end() :]
     while opened := _OPENED.match(reply):
         reply = reply.partition(f"</{opened[1]}>")[2]
-    return reply
+    return _without_later_reasoning(reply)
+
+
+def _without_later_reasoning(reply: str) -> str:
+    """Cut out the reasoning whose tag starts a line outside any fence or long string, whether it is closed or not."""
+    kept, start, quote = [], 0, ""
+    for mark in _QUOTE_OR_OPENING.finditer(reply):
+        if mark.start() < start:
+            continue
+        if not mark[1]:
+            quote = "" if mark[0] == quote else quote or mark[0]
+        elif not quote:
+            kept.append(reply[start : mark.start()])
+            end = reply.find(closing := f"</{mark[1]}>", mark.end())
+            start = len(reply) if end < 0 else end + len(closing)
+    return "".join([*kept, reply[start:]])

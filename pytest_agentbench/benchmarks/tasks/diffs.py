@@ -1,7 +1,7 @@
 """This module finds the diffs in a text that may also hold prose, fences and tags."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from ..replies import END_TOKEN, conclusion_of
@@ -13,6 +13,8 @@ _GIT_DETAIL = re.compile(r"(index|(old|new|(new|deleted) file) mode|(dis)?simila
 _BINARY = re.compile(r"GIT binary patch$|(literal|delta) \d+$|[A-Za-z][!#-&(-+\-0-9;-Z^-~]{5,65}$|$")
 # A diff may be indented in a list, or begin on the line of its opening tag.
 _START = re.compile(r"(?P<margin>[ \t]*)(?:<[\w-]+>[ \t]*)*(?P<header>(?:diff --git|---) .*)")
+# A tag that wraps a diff begins or ends its line. One inside a sentence is only talked about.
+_EDGE_TAGS = re.compile(r"^\s*(?:<[\w-]+[^<>]*>\s*)+|(?:<[\w-]+[^<>]*>\s*){1,9}(?:```\w*\s*)?$")
 _LAST_MARK = re.compile(rf"(```+|</(?P<tag>[\w-]+)>|{END_TOKEN})[ \t]*$")
 
 
@@ -49,9 +51,29 @@ class Hunk:
         if self._texts("-") & (earlier._texts("+") - earlier._texts("-")):
             return False
         if self._texts("-") & earlier._texts("-"):
-            return True
+            return any(self._is_aligned(earlier, offset) for offset in self._offsets(earlier))
         old, other = self._texts(" -"), earlier._texts(" -")
-        return self.start == earlier.start and (old == other or not old.isdisjoint(other))
+        return self.start == earlier.start and (old == other or (self.start is not None and not old.isdisjoint(other)))
+
+    def _offsets(self, earlier: "Hunk") -> set[int]:
+        """Return how many lines after the earlier hunk this one would begin, for each line that both remove."""
+        theirs = [(at, line) for at, line in enumerate(earlier._old_lines) if line.startswith("-") and line[1:]]
+        return {at - own for own, line in enumerate(self._old_lines) for at, other in theirs if line == other}
+
+    def _is_aligned(self, earlier: "Hunk", offset: int) -> bool:
+        """Tell whether the headers or the context show that this hunk begins so many lines after the earlier one."""
+        pairs = list(zip(self._old_lines[max(-offset, 0) :], earlier._old_lines[max(offset, 0) :], strict=False))
+        agrees = all(own[1:] == other[1:] for own, other in pairs)
+        if self.start is None or earlier.start is None:
+            return agrees
+        if self.start - earlier.start == offset:
+            return True
+        # The same change under another line number is meant for a second place that looks alike.
+        return agrees and sum(bool(own[1:]) for own, _ in pairs) > 1 and self._texts("+") != earlier._texts("+")
+
+    @property
+    def _old_lines(self) -> list[str]:
+        return [line[:1] + line[1:].strip() for line in self.lines[: self.counted] if line[:1] in " -"]
 
     def _texts(self, signs: str) -> set[str]:
         return {line[1:].strip() for line in self.lines if line[:1] in signs} - {""}
@@ -68,7 +90,9 @@ class FileDiff:
     @property
     def names(self) -> list[str]:
         """The old and the new name as the diff writes them, or nothing if it has no hunks."""
-        return [line[4:].partition("\t")[0].strip() for line in self.header if line.startswith(("--- ", "+++ "))]
+        parts = [line[4:].partition("\t") for line in self.header if line.startswith(("--- ", "+++ "))]
+        # Git ends a name that holds spaces with a bare tab, and then even a last space belongs to the name.
+        return [name if tab and not date else name.strip() for name, tab, date in parts]
 
     @property
     def text(self) -> str:
@@ -77,10 +101,13 @@ class FileDiff:
             lines += [hunk.header, *hunk.lines[: hunk.counted if hunk.is_exact else None]]
         return "\n".join(lines) + "\n"
 
-    def replaces(self, earlier: "FileDiff") -> bool:
-        if self.block == earlier.block or self._file != earlier._file:
-            return False
-        return not self.hunks or any(hunk.replaces(other) for hunk in self.hunks for other in earlier.hunks)
+    def left_by(self, later: list["FileDiff"]) -> "FileDiff | None":
+        """Return this diff without the hunks that later diffs replace, or None if they replace all of it."""
+        rivals = [diff for diff in later if diff.block != self.block and diff._file == self._file]
+        hunks = [own for own in self.hunks if not any(hunk.replaces(own) for diff in rivals for hunk in diff.hunks)]
+        if (self.hunks and not hunks) or any(not diff.hunks for diff in rivals):
+            return None
+        return replace(self, hunks=hunks)
 
     @property
     def _file(self) -> str:
@@ -90,8 +117,8 @@ class FileDiff:
 def diff_in(reply: str) -> str:
     """Return the diffs in a reply as one patch, without the drafts that a later one replaces."""
     diffs = read_diffs(conclusion_of(reply))
-    kept = [diff for at, diff in enumerate(diffs) if not any(later.replaces(diff) for later in diffs[at + 1 :])]
-    return "".join(diff.text for diff in kept)
+    kept = [diff.left_by(diffs[at + 1 :]) for at, diff in enumerate(diffs)]
+    return "".join(diff.text for diff in kept if diff)
 
 
 def read_diffs(text: str) -> list[FileDiff]:
@@ -123,7 +150,8 @@ class _Reader:
                 self._read_hunk()
             else:
                 self._in_fence ^= line.count("```") % 2 == 1
-                self._tags.update(re.findall(r"<([\w-]+)[^<>]*>", line))
+                self._tags.update(re.findall(r"<([\w-]+)", "".join(_EDGE_TAGS.findall(line))))
+                self._tags.difference_update(re.findall(r"</([\w-]+)>", line))
                 self._block += bool(line.strip())
                 self._at += 1
         return [diff for diff in self._diffs if diff.hunks or (len(diff.header) > 1 and not diff.names)]
@@ -169,7 +197,7 @@ class _Reader:
             return False
         while (mark := _LAST_MARK.search(line)) and not following.startswith(mark[1]):
             if mark["tag"] and mark["tag"] != "s":
-                was_open = mark["tag"] in self._tags and f"<{mark['tag']}" not in line
+                was_open = mark["tag"] in self._tags and f"<{mark['tag']}" not in line and not self._fence_closes()
             elif mark[1].startswith("`"):
                 was_open = self._in_fence and line.count("```") % 2 == 1 and mark.start() > 1
             else:
@@ -181,6 +209,11 @@ class _Reader:
         hunk.lines[-1] = line
         self._block += line != original
         return line != original
+
+    def _fence_closes(self) -> bool:
+        """Tell whether the next line with text closes a fence. All before that belongs to the diff."""
+        following = next(filter(None, (self._line(at).strip() for at in range(self._at, len(self._lines)))), "")
+        return following.startswith("~~~") or (self._in_fence and following.startswith("```"))
 
     def _take(self, pattern: re.Pattern[str]) -> list[str]:
         taken = list(takewhile(pattern.match, map(self._line, range(self._at, len(self._lines)))))

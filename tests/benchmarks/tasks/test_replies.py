@@ -12,6 +12,8 @@ START = {
     "twice": "x\ny\nx\ny\n",
     "page.md": "```\ncode\n```\n<b>old</b>\n-- note\n",
     "open": "first\nlast",
+    "odd ": "x\n",
+    "alike": "a:\n  pass\nb:\n  pass\n",
 }
 HEAD = "--- a/src/a.py\n+++ b/src/a.py\n"
 BODY = " one\n-two\n+2\n three\n"
@@ -21,6 +23,14 @@ NEW = "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+new\n"
 FIXED = {"src/a.py": START["src/a.py"].replace("two", "2")}
 BOTH = {"src/a.py": FIXED["src/a.py"].replace("five", "5")}
 WITH_NEW = {**FIXED, "new": "new\n"}
+
+TWICE, ALIKE = "--- a/twice\n+++ b/twice\n", "--- a/alike\n+++ b/alike\n"
+DIV = "--- a/twice\n+++ b/twice\n@@ -4 +4,2 @@\n y\n+</div>\n"
+WITH_DIV = {"twice": "x\ny\nx\ny\n</div>\n"}
+
+
+def fenced(*diffs):
+    return "Then:\n".join(f"```diff\n{diff}```\n" for diff in diffs)
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +65,30 @@ def changes_of(tmp_path_factory):
         (f"```diff\n{A}```\nAnd:\n```diff\n{LOWER}```", BOTH),
         (f"```diff\n{A.replace('+2', '+3')}```\nNo, rather:\n```diff\n{A}```", FIXED),
         (f"<think>\n{NEW}</think>\n{A}", FIXED),
+        (f"Well.\n<think>\n{NEW}No.</think>\n{A}", FIXED),
+        (f"{A}\n<think>\n{NEW}", FIXED),
+        (f"```\n<think>\n```\n{A}", FIXED),
+        (
+            fenced(f"{ALIKE}@@ -1,2 +1,2 @@\n a:\n-  pass\n+  1\n", f"{ALIKE}@@ -3,2 +3,2 @@\n b:\n-  pass\n+  2\n"),
+            {"alike": "a:\n  1\nb:\n  2\n"},
+        ),
+        (
+            fenced(f"{ALIKE}@@\n a:\n-  pass\n+  1\n b:\n", f"{ALIKE}@@\n b:\n-  pass\n+  2\n"),
+            {"alike": "a:\n  1\nb:\n  2\n"},
+        ),
+        (fenced(*(f"{TWICE}@@ -{at},2 +{at},2 @@\n x\n-y\n+z\n" for at in (1, 3))), {"twice": "x\nz\nx\nz\n"}),
+        (fenced(A.replace("1,3", "21,3"), A), FIXED),
+        (fenced(A.replace("1,3", "21,3").replace("+2\n", "+3\n"), A), FIXED),
+        (fenced(A + LOWER.replace("+5\n", "+6\n"), HEAD + LOWER), BOTH),
+        (f"{TWICE}@@ -2,0 +3 @@\n+new\n", {"twice": "x\ny\nnew\nx\ny\n"}),
+        (f"{TWICE}@@ -2 +2 @@\n-y\n+z\n", {"twice": "x\nz\nx\ny\n"}),
+        (fenced(f"{TWICE}@@ -1,0 +2 @@\n+1\n", f"{TWICE}@@ -3,0 +4 @@\n+3\n"), {"twice": "x\n1\ny\nx\n3\ny\n"}),
+        ("--- a/odd \t\n+++ b/odd \t\n@@ -1 +1 @@\n-x\n+y\n", {"odd ": "y\n"}),
+        (f"The `<div>` is never closed.\n{fenced(DIV)}", WITH_DIV),
+        (f"The <div> is never closed.\n{DIV}", WITH_DIV),
+        (f"It never closes the <div>\n{fenced(DIV)}", WITH_DIV),
+        (f"{A}\n+more\n", {"src/a.py": FIXED["src/a.py"].replace("four", "more\nfour")}),
+        (f"{A}\n+ It is right now.\n", FIXED),
         (f"{HEAD}@@ -1,7 +1,8 @@\n{BODY}", FIXED),
         (f"{HEAD}@@ -1,4 +1,4 @@\n{BODY}{NEW}", WITH_NEW),
         (f"{HEAD}@@ -1,2 +1,2 @@\n{BODY}", FIXED),
@@ -81,5 +115,6 @@ def test_a_wrong_header_is_mended_only_if_the_hunk_fits_one_place(changes_of):
     assert "fits nowhere" in changes_of(f"{HEAD}@@ -1,2 +1,2 @@\n{BODY}-never\n+there\n")
 
 
-def test_a_reply_that_ends_inside_its_reasoning_has_no_diff():
-    assert diff_in(f"<think>\nPerhaps:\n```diff\n{A}```\nBut") == ""
+@pytest.mark.parametrize("opening", ["", "Let me see.\n"])
+def test_a_reply_that_ends_inside_its_reasoning_has_no_diff(opening):
+    assert diff_in(f"{opening}<think>\nPerhaps:\n```diff\n{A}```\nBut") == ""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..benchmarks.tasks.folder import HIDDEN, PROMPT, REFERENCE, SETTINGS, read_tasks
 from ..benchmarks.tasks.index import NO_FILE, SUBMODULE, Index, index_of
-from ..benchmarks.tasks.protection import find_tests
+from ..benchmarks.tasks.protection import find_tests, literally
 from ..benchmarks.tasks.task import LINK, UNWRITTEN, File, PatchTask
 from ..core.errors import InputError
 from ..host.files import remove_tree
@@ -29,6 +29,7 @@ Name any new function or option that the hidden tests call. Leave out the cause 
 #: A folder whose name begins so holds a task that is not yet finished.
 SCRATCH_PREFIX = ".draft-"
 _CONFTEST = '# The tests below belong to tasks, and run only in a sandbox.\ncollect_ignore_glob = ["*"]\n'
+_DATA_SUFFIXES = {".json", ".jsonl", ".yaml", ".yml", ".xml", ".csv", ".tsv", ".txt", ".bin", ".gz", ".zip", ".png"}
 _DOCUMENTATION = re.compile(r"(docs?|\.github)/.*|.*\.(md|rst)")
 
 
@@ -185,7 +186,8 @@ def _split_commit(index: Index, fix: str, patterns: Sequence[str]) -> tuple[dict
     """
     index.reset(fix)
     changes = index.changes()
-    tests = sorted(find_tests(index, patterns) & changes.keys())
+    tests = sorted(find_tests(index, patterns, PythonProject(index).testpaths) & changes.keys())
+    tests += _data_of(tests, index, patterns)
     added = {path: new for path in tests if (new := changes[path][1]).mode not in (NO_FILE, SUBMODULE)}
     if not added:
         raise Unsuitable("adds or changes no test", "If it does, name those files with --tests=PATTERN.")
@@ -194,6 +196,25 @@ def _split_commit(index: Index, fix: str, patterns: Sequence[str]) -> tuple[dict
     if not (reference := index.patch()):
         raise Unsuitable("changes only tests", "If a file among them is the fix, pass --tests='!PATH'.")
     return hidden, reference
+
+
+def _data_of(tests: Sequence[str], index: Index, patterns: Sequence[str]) -> list[str]:
+    """Return the new data files that the commit's tests name and its source does not, wherever they lie."""
+    changes = index.changes()
+    added = [path for path, (old, _) in changes.items() if old.mode == NO_FILE and path not in tests]
+    candidates = [path for path in added if Path(path).suffix in _DATA_SUFFIXES]
+    if not (tests and candidates):
+        return []
+    texts = {path: index.blob(new) for path, (_, new) in changes.items() if new.mode not in (NO_FILE, SUBMODULE)}
+
+    def is_data(path: str) -> bool:
+        name = os.fsencode(Path(path).name)
+        naming = {other for other, text in texts.items() if name in text and not is_documentation(other)} - {path}
+        return bool(naming) and naming <= set(tests)
+
+    data = list(filter(is_data, candidates))
+    # The user's own patterns come last, so that they can take a file out again.
+    return sorted(index.matching([*map(literally, data), *patterns]) & set(data))
 
 
 def _environment(project: PythonProject, options: DraftOptions) -> dict[str, object]:

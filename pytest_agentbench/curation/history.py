@@ -8,7 +8,7 @@ from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
-from ..core.errors import InfrastructureError
+from ..core.errors import InfrastructureError, InputError
 from ..host.files import remove_tree
 from ..sandbox.runtime import Runtime
 from .drafting import (
@@ -81,6 +81,8 @@ class History:
     def _examine(self, places: Mapping[str, str], commit: str) -> _Finding:
         if self._enough.is_set() or (self._folder.path / task_name(commit)).exists():
             return _Finding(commit)
+        if any((self._folder.path / f"{mark}{task_name(commit)}").exists() for mark in "_."):
+            return _Finding(commit, flaw=Flaw("has a task that was renamed to leave it out"))
         try:
             draft = draft_commit(self._repository, commit, self._options, self._folder.path, PLACEHOLDER_PROMPT)
         except Unsuitable as error:
@@ -98,5 +100,7 @@ class History:
             flaw = Flaw(*stored) if stored else None
         except InfrastructureError as error:
             flaw = Flaw(NOT_TRIED, str(error))
+        except InputError as error:
+            flaw = Flaw("makes no valid task", str(error))
         self._runtime.progress(f"[{places[commit]}] {commit[:8]} {flaw.reason if flaw else 'is sound'}")
         return _Finding(commit, draft, flaw)

@@ -57,6 +57,11 @@ class PythonProject:
             return None
         return next((series for series in _SERIES if accepted.contains(f"{series}.99")), None)
 
+    @property
+    def testpaths(self) -> list[str]:
+        folders = self._pytest_settings().get("testpaths", [])
+        return [each.strip("/") for each in (folders.split() if isinstance(folders, str) else _texts(folders))]
+
     def install_arguments(self, *, with_pytest: bool, with_project: bool) -> list[str]:
         """Return the arguments of ``pip install`` for what the project and its tests need."""
         extras, packages, files = self._test_dependencies()
@@ -76,8 +81,7 @@ class PythonProject:
 
     def suite_command(self, modules: Sequence[str]) -> str:
         """Return the command that runs the project's tests, and these modules even if pytest would not find them."""
-        folders = self._pytest_settings().get("testpaths", [])
-        folders = [each.strip("/") for each in (folders.split() if isinstance(folders, str) else _texts(folders))]
+        folders = self.testpaths
         missed = [
             module
             for module in modules

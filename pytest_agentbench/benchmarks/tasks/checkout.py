@@ -1,12 +1,13 @@
 """A task's repository in a sandbox. All that this benchmark needs from sandboxes is here."""
 
 import base64
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ...core.attempt import FailureCause
 from ...core.errors import InfrastructureError
 from ...host.cache import build_once, cache_dir
 from ...sandbox.docker import Docker
@@ -20,8 +21,14 @@ from .calls import Refused, call
 from .folder import files_hash
 from .index import Index, commit_files, commit_of, index_of
 from .inside import files
+from .setup_edits import start_after_setup
 from .setups import HOME, Build, Setup, build_in, command_variables
 from .task import Changes, Commit, PatchTask
+
+
+class BrokenLimit(NamedTuple):
+    words: str
+    cause: FailureCause
 
 
 class TaskWorkspace(SandboxedWorkspace):
@@ -55,13 +62,20 @@ class Checkout:
     def build(self) -> Build:
         return build_in(self.origin)
 
-    def index(self) -> AbstractContextManager[Index]:
-        return index_of(self.origin / ".git" / "objects", commit_of(self.origin), self.origin)
+    @contextmanager
+    def index(self) -> Iterator[Index]:
+        """Yield an index that starts at the tracked files as the agent found them."""
+        with index_of(self.origin / ".git" / "objects", commit_of(self.origin), self.origin) as index:
+            start_after_setup(index, self.origin)
+            yield index
 
-    def run(self, command: str, timeout: float, env: Mapping[str, str]) -> tuple[int, str | None, str]:
-        """Run a command. Return its exit status, the limit that it broke in words, and its output."""
+    def run(self, command: str, timeout: float, env: Mapping[str, str]) -> tuple[int, BrokenLimit | None, str]:
+        """Run a command. Return its exit status, the limit that it broke, and its output."""
         outcome = self._handle.use(lambda box: box.run(command, timeout=timeout, cwd=".", env=env, stdin=b""))
-        limit = outcome.exceeded and self._handle.prepare().limits.describe(outcome.exceeded, timeout)
+        limit = None
+        if outcome.exceeded:
+            words = self._handle.prepare().limits.describe(outcome.exceeded, timeout)
+            limit = BrokenLimit(words, "timeout" if outcome.exceeded == "time" else "limit")
         return outcome.status, limit, outcome.output
 
     def read(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:

@@ -14,8 +14,8 @@ from .calls import Refused, source_of
 from .checkout import Checkout, TaskWorkspace
 from .index import NO_FILE, SUBMODULE
 from .inside import environments, recorder, results
-from .mending import apply_diff
 from .protection import set_aside
+from .setup_edits import apply_after_setup
 from .task import File, PatchTask
 from .verdict import Expectation, PatchResult, SuiteRun, numbered
 
@@ -32,12 +32,23 @@ def grade_patch(task: PatchTask, patch: str, workspace: TaskWorkspace) -> PatchR
     result = expected.judge(run)
     # A flaky test can pass twice by chance. That matters only to an answer that has fixed something and missed a test.
     missed = result.not_fixed or result.broken
-    if missed and not expected.reference_fails and (expected.to_fix & run.tests("passed") or not expected.to_fix):
-        with suppress(InfrastructureError):  # An error here would take failures out of the score, and never a pass.
-            settled = _settled(task, workspace._runtime, expected)
-            if not (settled.passes_untouched or settled.reference_fails):
-                return settled.judge(run)
+    if missed and not expected.reference_fails and (expected.fixed_in(run) or not expected.to_fix):
+        settled = _search_for_flaky(task, workspace._runtime, expected)
+        if not (settled.passes_untouched or settled.reference_fails):
+            return settled.judge(run)
     return result
+
+
+def _search_for_flaky(task: PatchTask, runtime: Runtime, first: Expectation) -> Expectation:
+    """Settle the expectation, with a second try after an outage. Without it the answer's verdict is not known."""
+    with suppress(InfrastructureError):
+        return _settled(task, runtime, first)
+    try:
+        return _settled(task, runtime, first)
+    except InfrastructureError as error:
+        raise InfrastructureError(
+            f"Cannot tell whether the tests that the answer missed are flaky. Resume the run to grade it.\n\n{error}"
+        ) from None
 
 
 def expectation(task: PatchTask, runtime: Runtime) -> Expectation:
@@ -72,7 +83,7 @@ def run_hidden_tests(task: PatchTask, patch: str, workspace: TaskWorkspace) -> S
     try:
         changed, aside = _apply(task, patch, checkout) if patch.strip() else ([], [])
     except Refused as refusal:
-        return SuiteRun(shorten(str(refusal), _KEPT_OUTPUT), stopped=_DOES_NOT_APPLY)
+        return SuiteRun(shorten(str(refusal), _KEPT_OUTPUT), stopped=_DOES_NOT_APPLY, cause="invalid_answer")
     checkout.change(task.hidden)
     if task.results:
         read = partial(checkout.ask, results.read_junit, task.results, checkout.ask(results.write_times, task.results))
@@ -82,7 +93,7 @@ def run_hidden_tests(task: PatchTask, patch: str, workspace: TaskWorkspace) -> S
     status, limit, output = checkout.run(task.command, timeout, env)
     run = SuiteRun(shorten(f"$ {task.command}\n{output}", _KEPT_OUTPUT), status, changed=changed, set_aside=aside)
     if limit:
-        return replace(run, stopped=f"the hidden tests {limit}")
+        return replace(run, stopped=f"the hidden tests {limit.words}", cause=limit.cause)
     try:
         return replace(run, outcomes=numbered(read()))
     except Refused as refusal:
@@ -94,10 +105,10 @@ def _apply(task: PatchTask, patch: str, checkout: Checkout) -> tuple[list[str], 
 
     def changed_by_reference() -> Collection[str]:
         with checkout.index() as index:
-            return () if apply_diff(index, task.reference) else index.changes().keys()
+            return () if apply_after_setup(index, checkout.origin, task.reference) else index.changes().keys()
 
     with checkout.index() as index:
-        if refusal := apply_diff(index, patch):
+        if refusal := apply_after_setup(index, checkout.origin, patch):
             raise Refused(refusal)
         changes = index.changes()
         aside = set_aside(

@@ -44,6 +44,10 @@ class Index:
     def reset(self, commit: str | None = None) -> None:
         self._git("read-tree", commit or self._commit)
 
+    def settle(self) -> None:
+        """Take the present state as the start, with which later changes are compared."""
+        self._commit = self._git("write-tree").decode().strip()
+
     def entries(self) -> dict[str, Entry]:
         rows = (row.partition("\t") for row in self._rows("ls-files", "-z", "--stage"))
         return {path: Entry(*details.split()[:2]) for details, _, path in rows}

@@ -12,6 +12,8 @@ from .task import LINK, PatchTask
 
 _FOLDER_NAMES = ["tests", "test", "__tests__", "testdata"]
 _FOLDERS = [f"**/{name}/**" for name in _FOLDER_NAMES]
+# A folder with one of these names may as well hold source or documents.
+_DOUBTFUL_NAMES = ["testing", "spec", "specs"]
 _TEST_FILES = ["conftest.py", "test_*.py", "*_test.py", "tests.py", "*_test.go", "*.test.*", "*.spec.*"]
 _SETTINGS = ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini"]
 _LOADED_UNASKED = ["sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "*.dist-info", "*.egg-info"]
@@ -32,10 +34,11 @@ def set_aside(
     changes = index.changes()
     new_modules = dict(_new_modules(changes))
     taken = libraries() if new_modules else ()
-    suspects = [*_FOLDERS, *(literally(path) for path, name in new_modules.items() if name in taken)]
+    tests = index.matching(_TEST_FILES) - {path for path, (old, _) in changes.items() if old.mode == NO_FILE}
+    suspects = [*_FOLDERS, *_further_folders(tests | task.hidden.keys(), index.entries())]
+    suspects += [literally(path) for path, name in new_modules.items() if name in taken]
     # These patterns only guess that a file is no source. The reference knows better.
     if index.matching(suspects) & changes.keys():
-        tests = index.matching(_TEST_FILES) - {path for path, (old, _) in changes.items() if old.mode == NO_FILE}
         suspects += _lifting(set(changed_by_reference()) - tests, tests | task.hidden.keys())
     certain = [*_TEST_FILES, *_SETTINGS, *_LOADED_UNASKED, *map(literally, built), *task.protected]
     protected = index.matching([*suspects, *certain]) | task.hidden.keys()
@@ -46,16 +49,23 @@ def set_aside(
     )
 
 
-def find_tests(index: Index, patterns: Iterable[str]) -> set[str]:
+def find_tests(index: Index, patterns: Iterable[str], testpaths: Iterable[str]) -> set[str]:
     """Return the files that look like tests, with those that the patterns match.
 
     A folder in a Python package is source, whatever its name, if no file in it is named like a test.
+    One of pytest's ``testpaths`` may hold the source too, so it counts only if most of its modules are tests.
     """
     entries = index.entries()
     packaged = [path for path in entries if (folder := _test_folder(path)) and _is_in_package(folder, entries)]
-    with_tests = set(_parents(index.matching(_TEST_FILES)))
+    tests = index.matching(_TEST_FILES)
+    with_tests = set(_parents(tests))
     lifted = _lifting([path for path in packaged if _test_folder(path) not in with_tests], ())
-    return index.matching([*_FOLDERS, *lifted, *_TEST_FILES, *patterns])
+    folders = [*_FOLDERS, "/fixtures/**", *_further_folders(tests, entries)]
+    for folder in map(posixpath.normpath, testpaths):
+        modules = {path for path in entries if path.startswith(f"{folder}/") and re.search(r"(?<!__)\.py$", path)}
+        if len(modules & tests) > len(modules - tests):
+            folders.append(f"{literally(folder)}/**")
+    return index.matching([*folders, *lifted, *_TEST_FILES, *patterns])
 
 
 def literally(path: str) -> str:
@@ -72,6 +82,13 @@ def _lifting(sources: Iterable[str], tests: Iterable[str]) -> list[str]:
         if (folder := _test_folder(path)) and folder not in with_tests and not folder.endswith("testdata"):
             patterns.append(f"!{literally(folder)}/**")
     return patterns
+
+
+def _further_folders(tests: Iterable[str], entries: Collection[str]) -> list[str]:
+    """Return a pattern for each folder of a doubtful name that holds tests of its own, and is in no Python package."""
+    folders = set(_parents(path for path in tests if not _test_folder(path)))
+    doubtful = sorted(folder for folder in folders if posixpath.basename(folder) in _DOUBTFUL_NAMES)
+    return [f"{literally(folder)}/**" for folder in doubtful if not _is_in_package(folder, entries)]
 
 
 def _test_folder(path: str) -> str | None:

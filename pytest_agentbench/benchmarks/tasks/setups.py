@@ -9,7 +9,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -25,16 +25,17 @@ from ...sandbox.downloads import credentials_in, download_variables, with_real_p
 from ...sandbox.mounts import WORKSPACE
 from ...sandbox.running import RunningSandbox
 from ...sandbox.spec import GIB, Limits, Sandbox, Spec
+from .blank_history import blank_history, needs_only_a_version
 from .calls import Refused, call
 from .index import SUBMODULE, Entry, commit_of, index_of
 from .inside import environments, files
 from .protection import literally
 from .task import TaskEnvironment
-from .traces import WITNESS, mark_unread, trace_of
+from .traces import READ_WITNESSES, has_read_history, mark_unread, trace_of
 
 VENV, HOME = ".venv", ".home"
 #: Raise this when the same commands would give another build.
-_VERSION = 1
+_VERSION = 2
 _RECORD = ".git/setup.json"
 _LONGEST_SECONDS = 3600
 _LIMITS = Limits(memory=8 * GIB, disk=32 * GIB)
@@ -54,21 +55,21 @@ class Build:
     read: list[str] = field(default_factory=list)
     made: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
+    listed: list[str] = field(default_factory=list)
     #: The workspace was here. If that is a local sandbox's passing path, ``mentions`` lists the files that hold it.
     root: str = WORKSPACE
     mentions: list[str] = field(default_factory=list)
     #: This is the result of ``inputs_in`` for the commit at which it ran.
     inputs: str = ""
+    #: If the commands read the history, this is the only commit that may use the build.
+    only_for: str | None = None
 
     def inputs_in(self, entries: Mapping[str, Entry]) -> str:
-        """Hash all of a commit that the build may depend on.
-
-        Beside each file that was read, the names of others with its suffix count, since a wildcard may have found it.
-        """
-        touched, kinds = {*self.read, *self.made, *self.changed}, set(map(_kind, self.read))
+        """Hash all of a commit that the build may depend on: the files that it touched, and the names that it saw."""
+        touched = {*self.read, *self.made, *self.changed}
         folders = tuple(f"{path}/" for path in (*self.made, *self.changed))
         contents = {path: entry for path, entry in entries.items() if path in touched or path.startswith(folders)}
-        return digest(contents, sorted(path for path in entries if _kind(path) in kinds))
+        return digest(contents, sorted(_names_in(set(self.listed), entries)))
 
 
 def build_in(folder: Path) -> Build:
@@ -112,7 +113,7 @@ class Setup:
 
     def _provide_build(self) -> Path:
         with index_of(self._snapshot / ".git/objects", self._commit) as index:
-            entries = index.entries()
+            entries, blank = index.entries(), needs_only_a_version(self._environment.setup, index)
         named = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", " ".join(self._environment.setup))}
         declared = {
             path: entry
@@ -123,15 +124,16 @@ class Setup:
         family = cache_dir() / SETUPS / f"build-{digest(self._key, declared)}"
         with locked(family):
             for folder in family.parent.glob(f"{family.name}-*"):
-                if (build := build_in(folder)).inputs == build.inputs_in(entries):
+                build = build_in(folder)
+                if build.only_for in (None, self._commit) and build.inputs == build.inputs_in(entries):
                     break
             else:
                 target = family.with_name(f"{family.name}-{self._commit}")
-                folder = build_once(target, lambda folder: self._build(folder, entries))
+                folder = build_once(target, lambda folder: self._build(folder, entries, blank))
         note_use(folder, self._label)
         return folder
 
-    def _build(self, folder: Path, entries: Mapping[str, Entry]) -> None:
+    def _build(self, folder: Path, entries: Mapping[str, Entry], blank: bool) -> None:
         self._progress(f"Running the setup {self._label}. Tasks with the same dependencies share it.")
         settings, shown = with_real_paths(download_variables())
         own = dict(self._environment.env)
@@ -141,9 +143,12 @@ class Setup:
         with closing(RunningSandbox(self._sandbox, spec)) as box:
             assert box.layout.host_folder
             copy = Path(box.layout.host_folder.path)
+            if blank:
+                blank_history(copy)
             mark_unread(copy)
             self._run_commands(box, settings)
             trace = trace_of(self._snapshot, copy)
+            only_for = self._commit if not blank and has_read_history(self._snapshot, copy) else None
             link_tree(copy, folder, only={*trace.made, *trace.changed})
         if leaks := _files_holding(folder, credentials_in(settings)):
             raise InfrastructureError(
@@ -154,7 +159,7 @@ class Setup:
         mentions = [] if root == WORKSPACE else _files_holding(folder, [root])
         build = Build(*trace, root, [path for path in mentions if path not in entries and not path.endswith(".pyc")])
         write_text(folder / ".git/info/exclude", "".join(f"{literally(path)}\n" for path in build.made))
-        write_json(folder / _RECORD, asdict(replace(build, inputs=build.inputs_in(entries))))
+        write_json(folder / _RECORD, asdict(replace(build, inputs=build.inputs_in(entries), only_for=only_for)))
 
     def _run_commands(self, box: RunningSandbox, settings: Mapping[str, str]) -> None:
         def run(command: str) -> None:
@@ -169,7 +174,7 @@ class Setup:
                     f"\n\n{output}"
                 )
 
-        run(f"read -r _ < {WITNESS} && mkdir -p {HOME}")
+        run(f"{READ_WITNESSES} && mkdir -p {HOME}")
         call(box, environments.make_venv, VENV)
         for command in self._environment.setup:
             run(command)
@@ -178,8 +183,15 @@ class Setup:
         run(f"rmdir {HOME} || true")
 
 
-def _kind(path: str) -> tuple[str, str]:
-    return posixpath.dirname(path), posixpath.splitext(path)[1]
+def _names_in(folders: Collection[str], paths: Iterable[str]) -> set[str]:
+    """Return the files and folders that lie directly in these folders."""
+    found = set()
+    for path in paths:
+        while path:
+            if (parent := posixpath.dirname(path)) in folders:
+                found.add(path)
+            path = parent
+    return found
 
 
 def _files_holding(folder: Path, texts: Collection[str]) -> list[str]:

@@ -32,6 +32,7 @@ def test_a_range_keeps_the_sound_commits_and_is_resumed(tmp_path, draft, monkeyp
     start = commit(repository, {"calc.py": BUGGY})
     older = commit(repository, {"calc.py": FIXED, "tests/test_calc.py": CHECK})
     commit(repository, {"other.py": ""})
+    commit(repository, {"other.py": "\n", "tests/.DS_Store": ""})
     commit(repository, {"README.md": "", "tests/test_a.py": ""})
     commit(repository, {"other.py": "#", "tests/test_b.py": CHECK})
     commit(repository, {"other.py": "##", "tests/test_c.py": check("calc.never")})
@@ -45,12 +46,36 @@ def test_a_range_keeps_the_sound_commits_and_is_resumed(tmp_path, draft, monkeyp
         f"fix-{each[:8]}" for each in (older, newer)
     }
     summary = said[said.index("Kept 2 tasks") :]
-    for reason in ("changes no test", "only tests and documentation", "no test that fails", "fail even with its fix"):
+    reasons = ["changes no test", "only tests and documentation", "no test that fails", "fail even with its fix"]
+    for reason in [*reasons, "makes no valid task"]:
         assert [line.split()[0] for line in summary.splitlines() if reason in line] == ["1"]
 
     monkeypatch.setattr(history, "flaw_of", None)
     assert draft(*arguments)[1].endswith(summary)
     assert (status, list(tmp_path.glob("tasks/.draft-*"))) == (0, [])
+
+    (tmp_path / f"tasks/fix-{older[:8]}").rename(tmp_path / f"tasks/_fix-{older[:8]}")
+    assert draft(*arguments)[0] == 0
+    assert read_task(tmp_path / "tasks").id == f"fix-{newer[:8]}"
+
+
+@pytest.mark.parametrize(
+    ("tests", "sources"),
+    [
+        (["testing/test_c.py", "testing/data/a.json"], []),
+        (["spec/test_c.py", "spec/a.json"], []),
+        (["tests/test_c.py", "fixtures/a.json"], ["spec/a.json"]),
+        (["checks/test_c.py", "checks/a.json"], []),
+        (["lib/test_c.py", "lib/cases.json"], ["lib/a.py", "lib/table.json"]),
+        (["lib/testing/test_c.py"], ["lib/__init__.py", "lib/testing/a.py"]),
+    ],
+)
+def test_the_data_of_tests_is_hidden_with_them(tmp_path, draft, tests, sources):
+    commit(tmp_path / "repository", {"calc.py": BUGGY, "pytest.ini": "[pytest]\ntestpaths = checks lib"})
+    files = dict.fromkeys(tests, "# cases.json table.json") | dict.fromkeys(sources, "# table.json")
+    commit(tmp_path / "repository", {"calc.py": FIXED, **files})
+    assert draft("HEAD")[0] == 0
+    assert sorted(read_task(tmp_path / "tasks").hidden) == sorted(tests)
 
 
 def test_a_failed_setup_is_reported_and_not_remembered(tmp_path, draft):

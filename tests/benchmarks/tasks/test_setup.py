@@ -14,7 +14,7 @@ from pytest_agentbench.host.cache import in_use
 from pytest_agentbench.sandbox.runtime import Runtime
 from tests.sandbox.test_workspace import sandbox  # noqa: F401 - A fixture.
 
-from .support import BUGGY, FIX, read_task, write_task
+from .support import BUGGY, FIX, commit, read_task, write_task
 
 #: This installs the project as an editable install does, without the seconds that pip takes.
 INSTALL = """\
@@ -34,6 +34,7 @@ FILES = {
     "files/install.sh": INSTALL,
     "files/needs.txt": "one\n",
     "files/notes.md": "",
+    "files/docs/old.md": "",
     "reference.patch": FIX.replace("calc.py", "src/calc.py"),
 }
 #: A build backend of the project's own, which needs nothing from an index.
@@ -80,7 +81,7 @@ def test_a_build_is_shared_until_a_file_that_it_read_changes(tmp_path, runtime, 
     runtime = open_runtime(runtime.sandbox, said.append)
     for name, changes, needs, builds in [
         ("first", {}, "one", 1),
-        ("source", {"files/src/calc.py": "", "files/src/new.py": ""}, "one", 1),
+        ("source", {"files/src/calc.py": "", "files/docs/new.md": ""}, "one", 1),
         ("needs", {"files/needs.txt": "two\n"}, "two", 2),
     ]:
         workspace = TaskWorkspace(read_task(write_task(tmp_path / name, FILES | changes)), runtime)
@@ -89,6 +90,53 @@ def test_a_build_is_shared_until_a_file_that_it_read_changes(tmp_path, runtime, 
         assert sum(line.startswith("Running the setup") for line in said) == builds
     assert main(["cache"]) == 0
     assert capsys.readouterr().out.count("setups") == 5
+
+
+@pytest.mark.parametrize(
+    ("setup", "seen"),
+    [
+        ("git log --format=%s > out", "Start\n"),
+        ("git archive HEAD calc.py | tar xO > out", BUGGY),
+        ("git ls-files s > out", "s/a/one.in\n"),
+        ("cat s/*/*.in > out", "1"),
+    ],
+)
+def test_a_build_holds_nothing_of_another_commit(tmp_path, runtime, setup, seen):
+    parent = commit(tmp_path / "repository", {"calc.py": BUGGY, "s/a/one.in": "1"}, "Start")
+    fix = commit(tmp_path / "repository", {"calc.py": "", "s/b/two.in": "2"}, "Fix")
+    assert output_at(tmp_path, fix, setup, runtime) != seen
+    assert output_at(tmp_path, parent, setup, runtime) == seen
+
+
+def test_a_project_that_asks_git_for_its_version_shares_its_build(tmp_path, runtime, open_runtime, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    said = []
+    runtime = open_runtime(runtime.sandbox, said.append)
+    backend = f"{BACKEND}os.system('git log --format=%s > out')\n"
+    files = {"pyproject.toml": f"{PYPROJECT}[tool.setuptools_scm]\n", "backend.py": backend, "src/calc.py": BUGGY}
+    parent = commit(tmp_path / "repository", files, "Parent")
+    fix = commit(tmp_path / "repository", {"src/calc.py": ""}, "Fix")
+    assert [output_at(tmp_path, each, "pip install -e .", runtime) for each in (fix, parent)] == ["Start\n"] * 2
+    assert sum(line.startswith("Running the setup") for line in said) == 1
+
+
+def output_at(folder, start, setup, runtime):
+    """Return what the setup has written to ``out``, as an agent sees it at this commit."""
+    settings = f'repository = "../repository"\ncommit = "{start}"\nsetup = "{setup}"'
+    workspace = TaskWorkspace(read_task(write_task(folder / start, {"files/calc.py": None}, settings)), runtime)
+    with closing(workspace._handle):
+        return workspace.read("out")
+
+
+def test_what_setup_does_to_a_tracked_file_is_in_every_grading_and_in_no_answer(tmp_path, runtime, answer_after):
+    settings = 'command = "cat calc.py"\nsetup = "sed -i s/@V@/1.0/ calc.py"'
+    reference = FIX.replace("-1,2 +1,2", "-1,3 +1,3") + ' V = "@V@"\n'
+    files = {"task.toml": settings, "files/calc.py": f'{BUGGY}V = "@V@"\n', "reference.patch": reference}
+    task = read_task(write_task(tmp_path, files))
+    patch = answer_after(task, "sed -i 's/+ 2/* 2/' calc.py").solution
+    assert "+V" not in patch
+    for each in (patch, reference, FIX):
+        assert try_patch(task, each, runtime).output.endswith('x * 2\nV = "1.0"\n')
 
 
 def test_a_project_that_is_installed_as_a_copy_still_follows_the_workspace(tmp_path, runtime, monkeypatch):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # This variable is set while tests run. What they run in turn, even with pytest, is their own affair.
 _TESTING = "AGENTBENCH_TESTING"
 _PLUGINS = "PYTEST_PLUGINS"
+_DOCTEST = "[doctest] "
 _UNITTEST_OUTCOMES = {
     "addSuccess": "passed",
     "addFailure": "failed",
@@ -99,20 +100,44 @@ class _UnittestWatcher:
             outcome, kind = _UNITTEST_OUTCOMES[method], type(test).__name__
             if outcome == "failed" and kind in ("_FailedTest", "_ErrorHolder"):
                 outcome = "unloaded"
-            _RECORD.add(outcome, f"{test.test_case.id()} (subtest)" if kind == "_SubTest" else test.id())
+            _RECORD.add(outcome, f"{test.test_case.id()} (subtest)" if kind == "_SubTest" else _name_of(test))
+
+
+def _name_of(test: Any) -> str:
+    file = getattr(getattr(test, "_dt_test", None), "filename", None)
+    return _doctest_name(file, test.id()) if isinstance(file, str) else str(test.id())
+
+
+def _doctest_name(file: str, name: str) -> str:
+    """Name a doctest by its file, which shows whether it is part of the reference."""
+    return f"{os.path.realpath(file)}::{name}"
 
 
 def pytest_configure(config: Any) -> None:
     if _TESTING not in os.environ:
         _RECORD.open()
         config.option.maxfail = 0  # A test that does not count must not keep the others from running.
-        config.pluginmanager.register(_PytestWatcher())
+        config.pluginmanager.register(_PytestWatcher(str(getattr(config, "rootpath", None) or config.rootdir)))
+        if hasattr(config.hook, "pytest_xdist_setupnodes"):
+            config.pluginmanager.register(_WorkerLoader())
+    elif hasattr(config, "workerinput"):  # A worker of xdist has read the options anew.
+        config.option.maxfail = 0
+        os.environ[_PLUGINS] = ",".join(_other_plugins())
+
+
+class _WorkerLoader:
+    """This has the workers of xdist load this module too."""
+
+    def pytest_xdist_setupnodes(self, specs: Any) -> None:
+        for spec in specs:
+            spec.env[_PLUGINS] = ",".join([*_other_plugins(), __name__])
 
 
 class _PytestWatcher:
     """Under xdist only the controller has this plugin, and it gets the reports of all workers."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: str) -> None:
+        self._root = root
         self._outcomes: dict[str, str] = {}
         self._plugins = os.environ.get(_PLUGINS, "")
         # A test may start pytest in another environment, which lacks this module.
@@ -128,6 +153,9 @@ class _PytestWatcher:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = report.nodeid
+        file, _, title = report.location
+        if str(title).startswith(_DOCTEST):
+            name = _doctest_name(os.path.join(self._root, file), title[len(_DOCTEST) :])
         if report.outcome == "rerun":
             self._outcomes.pop(name, None)
         elif hasattr(report, "context"):

@@ -15,7 +15,8 @@ def read_record(path: str) -> list[tuple[str, str]]:
         return []
     with open(path, encoding="utf-8", errors="replace") as file:
         lines = [line.rstrip("\n").partition(" ") for line in file]
-    return [(outcome, _anywhere(name)) for outcome, _, name in lines]
+    scratch = os.path.dirname(path)  # It has a random name, and may hold the Python that the tests ran in.
+    return [(outcome, _anywhere(name).replace(scratch, "...")) for outcome, _, name in lines]
 
 
 def write_times(pattern: str) -> dict[str, int]:
@@ -54,4 +55,4 @@ def _cases(element: ElementTree.Element, suites: list[str]) -> Iterator[tuple[st
 
 def _anywhere(name: str) -> str:
     """Take the workspace's path out of a name, since it differs from one local sandbox to the next."""
-    return name.replace(os.getcwd(), ".")
+    return name.replace(os.getcwd() + os.sep, "").replace(os.getcwd(), ".")

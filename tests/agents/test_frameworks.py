@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from ..scripted import Fail, Hang, Say, shell_call
-from ..support import ROOT, counts, unavailable
+from ..support import ROOT, counts, unavailable, wait_until
 from .test_examples import LOOPBACK_ONLY, roles
 
 #: Each example, with the package that it needs and a model at the scripted server.
@@ -38,14 +38,14 @@ class Model:
 
     def __init__(self, words):
         self.words, self.served = words, Counter()
-        self.hangs_after, self.hanging = None, threading.Semaphore(0)
+        self.hangs_after, self.hanging = None, threading.Event()
         self._lock = threading.Lock()
 
     def __call__(self, request):
         word, step = next(word for word in self.words if word in request.text), len(request.results)
         with self._lock:
             if self.hangs_after is not None and self.served.total() >= self.hangs_after:
-                self.hanging.release()
+                self.hanging.set()
                 return Hang()
             self.served[word, step] += 1
         commands = [f"printf %s {word[::-1][:2]} > solution.py", f"printf %s {word[::-1][2:]} >> solution.py"]
@@ -75,14 +75,20 @@ def prepare(project, server, monkeypatch, bwrap):
     return prepare
 
 
-def kill_when_all_wait(project, model, workers, *options):
+def kill_when_the_model_hangs(project, model, *options):
+    """Wait for the replies that were served to be stored, since one that is in flight is lost whatever we do."""
     process = project.start(*options)
     try:
-        assert all(model.hanging.acquire(timeout=300) for _ in range(workers))
+        assert model.hanging.wait(300)
+        wait_until(lambda: stored_calls(project) == model.served.total(), "every reply is stored")
     finally:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
     model.hangs_after = None
+
+
+def stored_calls(project):
+    return sum(len(path.read_text().splitlines()) for path in project.path.glob("out/*/*/*/calls.jsonl"))
 
 
 def check_finished(project, model):
@@ -114,6 +120,6 @@ def test_four_workers_are_capped_killed_and_resumed(project, prepare, example):
     assert 7 <= model.served.total() <= 6 + 4
     assert project.summary()["usage"]["cost"] == pytest.approx(model.served.total() * PRICE)
     model.hangs_after = 17
-    kill_when_all_wait(project, model, 4, "-n4")
+    kill_when_the_model_hangs(project, model, "-n4")
     project.run("-n4")
     check_finished(project, model)

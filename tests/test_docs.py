@@ -79,7 +79,7 @@ def test_a_python_example_gets_a_grade(project, monkeypatch, page, block):
         project.write("test_example.py", PRELUDE + block)
     else:
         project.write("conftest.py", block)
-        options = commands(page.read_text())[0][1:]
+        options = [word for word in commands(page.read_text())[0][1:] if word != "--agent=oracle"]
     with ScriptedServer(lambda request: fair(request) if request.model == "judge" else "x = 1") as server:
         for name, value in server.env().items():
             monkeypatch.setenv(name, value)

@@ -10,6 +10,7 @@ from pytest_agentbench.core.attempt import Slot
 from pytest_agentbench.core.exhibits import Excerpt, Mark
 from pytest_agentbench.core.transcript import tool_call
 from pytest_agentbench.core.usage import Call, Usage
+from pytest_agentbench.models.meter import Charge
 from pytest_agentbench.reports.page import packing, page
 from pytest_agentbench.reports.page.highlighting import drawn
 from pytest_agentbench.reports.page.overview import sections
@@ -47,10 +48,10 @@ def test_the_leaderboard_is_only_for_the_whole_benchmark(tmp_path):
 
 def test_each_role_has_its_own_cost(tmp_path):
     run = store(tmp_path, {"t": [1]})
-    run.save_call(Slot(SAMPLES, "t", 1), Call("judge", "model", Usage(calls=1, cost=0.5)))
+    run.save_call(Slot(SAMPLES, "t", 1), Charge(Call("judge", "model", Usage(calls=1, cost=0.5))))
     assert "Cost of the agent <b>unknown<" in page(run, summary_of(run))
     for role, cost in [("agent", 2), ("user", None)]:
-        run.save_call(Slot(SAMPLES, "t", 1), Call(role, "model", Usage(calls=1, cost=cost)))
+        run.save_call(Slot(SAMPLES, "t", 1), Charge(Call(role, "model", Usage(calls=1, cost=cost))))
     html = page(run, summary_of(run))
     assert re.findall(r"Cost of the (\w+) <b>(.*?)<", html) == [
         ("agent", "$2.00"),

@@ -147,7 +147,8 @@ def test_a_different_run_is_refused_and_nothing_is_touched(project, file, option
     before = {path: path.read_bytes() for path in (project.path / "out").rglob("*.json")}
     if file:
         project.write(file, (project.path / file).read_text().replace("Double", "Triple"))
-    project.refused(project.run(*arguments, option), "*cannot be resumed*", difference)
+    kept = arguments[1:] if option.startswith("--agent=") else arguments
+    project.refused(project.run(*kept, option), "*cannot be resumed*", difference)
     assert {path: path.read_bytes() for path in (project.path / "out").rglob("*.json")} == before
 
 

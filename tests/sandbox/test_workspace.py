@@ -14,6 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import pytest
+import typing_extensions
 import uv
 
 import pytest_agentbench
@@ -251,6 +252,7 @@ print(workspace.run("echo d >> c").exit_code, (workspace.path / "c").read_text()
         os.chmod(folder, 0o755)
         for module in ("pytest_agentbench", "filelock", "platformdirs"):
             shutil.copytree(Path(__import__(module).__file__).parent, Path(folder, module))
+        shutil.copy(typing_extensions.__file__, folder)
         os.chown(folder, 65534, 65534)
         shutil.copy(uv.find_uv_bin(), Path(folder, "installer"))
         Path(folder, "uv.py").write_text(f"def find_uv_bin(): return '{folder}/installer'")

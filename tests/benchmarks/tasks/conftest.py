@@ -5,6 +5,7 @@ import pytest
 
 from pytest_agentbench import load_benchmark
 from pytest_agentbench.benchmarks.tasks.checkout import TaskWorkspace
+from pytest_agentbench.host.cache import in_use
 from pytest_agentbench.sandbox import choose_sandbox
 from pytest_agentbench.sandbox.runtime import Runtime
 
@@ -12,7 +13,7 @@ from pytest_agentbench.sandbox.runtime import Runtime
 @pytest.fixture(scope="module")
 def runtime(bwrap_problem):
     sandbox = choose_sandbox("local" if bwrap_problem else "bwrap")
-    with closing(Runtime(sandbox, lambda line: None, uuid.uuid4().hex)) as runtime:
+    with in_use(), closing(Runtime(sandbox, lambda line: None, uuid.uuid4().hex)) as runtime:
         yield runtime
 
 

@@ -37,7 +37,8 @@ def cause_of(error: BaseException) -> FailureCause:
 
 def starved(error: DeadlinePassed, meter: Meter, timeout: float) -> bool:
     """Say whether the agent ran out of time because a provider kept it waiting."""
-    return meter.seconds_lost > timeout / 4 or any(module.partition(".")[0] in _SDKS for module in error.stuck_in)
+    is_stuck_in_a_call = any(module.partition(".")[0] in _SDKS for module in error.stuck_in)
+    return is_stuck_in_a_call or meter.traffic.seconds_lost > timeout / 4
 
 
 def _is_outside(error: BaseException) -> bool:

@@ -11,6 +11,7 @@ from ..core.errors import InfrastructureError, InputError, OverLimit, Unrun, sug
 from ..core.hashing import digest
 from ..host.file_watch import WATCH
 from ..models.call import LAST_CALL_SECONDS, Caller
+from ..models.traffic import POLL_SECONDS
 from . import interception
 from .base import Agent, Request
 from .choice import Choice
@@ -23,7 +24,6 @@ from .source import source_hash
 
 # An async agent is cancelled this much later, so that the deadline can first see where it is stuck.
 _GRACE_SECONDS = 1
-_POLL_SECONDS = 0.01
 
 
 class PythonAgent(Agent):
@@ -89,8 +89,8 @@ class _FunctionRun:
 
     def _await_last_calls(self) -> None:
         until = time.monotonic() + LAST_CALL_SECONDS
-        while not self._meter.is_idle and time.monotonic() < until:
-            (self._async.pause if self._async else time.sleep)(_POLL_SECONDS)
+        while not self._meter.traffic.is_idle and time.monotonic() < until:
+            (self._async.pause if self._async else time.sleep)(POLL_SECONDS)
 
     def _record(self, response: object = None, **details: Any) -> None:
         try:

@@ -23,9 +23,10 @@ from ..host.secrets import redact
 from .blame import Blame, ProviderFault, ProviderReply, classify
 from .endpoint import Endpoint
 from .journal import JournalEntry, fingerprint
-from .meter import Meter, Ticket
+from .meter import Meter
 from .reply_reader import ReplyReader
 from .senders import ConnectionFailed, HttpResponse, ModelRequest, Send
+from .traffic import Ticket
 from .wire_formats.base import Reply, WireFormat, assistant, number
 
 #: The provider gets this long to finish a reply that the agent did not wait for, so that its cost is known.
@@ -93,14 +94,14 @@ class ModelCall:
             if result.billed and not result.fault:
                 transcript.add_reply(result.reply.message, result.billed)
         if replayed:
-            self._meter.note_replay(replayed.call)
+            self._meter.count_in_try(replayed.call)
         elif result.billed:
             self._meter.charge(result.billed, None if result.fault else self._entry(response, result))
         self._answered = result.billed is not None
         return result
 
     def close(self) -> None:
-        self._meter.release(self.ticket, answered=self._answered)
+        self._meter.traffic.release(self.ticket, answered=self._answered)
 
     def _entry(self, response: ReplyReader, result: CallResult) -> JournalEntry | None:
         # A stream may bring a secret in several pieces, none of which could be recognised and hidden.

@@ -4,20 +4,17 @@ import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NoReturn, Protocol, TypeVar
 
 from ..core.errors import InfrastructureError, OverLimit, Unrun
 from ..core.usage import AGENT, Call, Usage, dollars, total
 from .journal import Journal, JournalEntry
 from .prices import HOW_TO_PRICE
+from .traffic import POLL_SECONDS, Ticket, Traffic
 
 T = TypeVar("T")
 
-HEARTBEAT_SECONDS = 0.5
-_POLL_SECONDS = 0.01
-# After a loop was blocked, its heartbeat takes a moment to catch up. So one look at it is not enough.
-_LOOKS_AT_A_STALL = 10
 # An agent gets this long to state the cost of a call that we could not price, before its next one is refused.
 _PRICING_SECONDS = 1
 
@@ -54,22 +51,6 @@ class Charge:
 Book = Callable[[Charge], str | None]
 
 
-@dataclass(eq=False)
-class Ticket:
-    """Stands for one request, from when it asks to be sent until it has ended."""
-
-    role: str = AGENT
-    #: Works out the most that the request is likely to cost. That is infinite if its price is unknown.
-    most: Callable[[], float] = lambda: math.inf
-    since: float = field(default_factory=time.monotonic)
-    #: For a request that an event loop sends, when that loop was last seen to run.
-    heartbeat: float | None = None
-
-    @property
-    def is_stalled(self) -> bool:
-        return self.heartbeat is not None and time.monotonic() - self.heartbeat > 2 * HEARTBEAT_SECONDS
-
-
 class Meter:
     """Keeps one attempt within its caps and the run's budget and pace. It is safe to share between threads."""
 
@@ -84,6 +65,7 @@ class Meter:
         paced: bool = True,
     ) -> None:
         self.journal = journal or Journal()
+        self.traffic = Traffic(self._dollars_left)
         #: What ended the try. It is remembered, because an agent may catch it and go on to answer badly.
         self.stopped: BaseException | None = None
         #: The models that the agent has called in this try.
@@ -95,10 +77,6 @@ class Meter:
         self._calls: list[Call] = []
         self._unpriced: list[Call] = []
         self._spent = self._spent_in_try = 0.0
-        self._lost = self._lost_until = 0.0
-        self._waiting: set[Ticket] = set()
-        self._in_flight: set[Ticket] = set()
-        self._allowance: float | None = None
         self._lock = threading.Lock()
 
     @property
@@ -107,19 +85,8 @@ class Meter:
         return total(self._calls)
 
     @property
-    def seconds_lost(self) -> float:
-        """How long this try has waited on a provider or for its turn, without getting a reply for it."""
-        now = time.monotonic()
-        since = min((ticket.since for ticket in self._waiting | self._in_flight), default=now)
-        return self._lost + now - max(since, self._lost_until)
-
-    @property
     def exhausted(self) -> bool:
         return self._attempt_cap is not None and self._spent >= self._attempt_cap
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._in_flight
 
     def carry_over(self, paid: Iterable[Call]) -> None:
         """Count what the agent spent on the attempt in earlier commands."""
@@ -129,41 +96,29 @@ class Meter:
 
     def begin_try(self, cost_limit: float | None) -> None:
         self.models = set()
-        self.stopped, self._cost_limit, self._spent_in_try, self._lost = None, cost_limit, 0.0, 0.0
+        self.stopped, self._cost_limit, self._spent_in_try = None, cost_limit, 0.0
+        self.traffic.begin_try()
 
     # One request
 
     def admission(self, ticket: Ticket) -> Generator[float]:
-        """Yield the seconds to wait until the request may be sent, and raise if it may not. ``release`` must follow.
+        """Yield the seconds to wait until the request may be sent, and raise if it may not.
 
-        The caller does the waiting, so that threads and event loops can share this.
+        The caller does the waiting, so that threads and event loops can share this. It must then release the ticket.
         """
-        self._waiting.add(ticket)
-        stalls = 0
-        # A request must not wait for a loop that it may itself be blocking.
-        while not self._board(ticket, past_stalled=stalls >= _LOOKS_AT_A_STALL):
-            stalls = stalls + 1 if any(each.is_stalled for each in self._in_flight.copy()) else 0
-            yield _POLL_SECONDS
-        for _ in range(int(_PRICING_SECONDS / _POLL_SECONDS)):
+        yield from self.traffic.turn(ticket)
+        for _ in range(int(_PRICING_SECONDS / POLL_SECONDS)):
             if self._unpriced and not self.stopped:
-                yield _POLL_SECONDS
-        self._refuse_if_unpriced()
+                yield POLL_SECONDS
+        if reason := self.halt_if_unpriced():
+            self.stop(Unrun(reason))
         if ticket.role == AGENT:
             self._check_caps(margin=0)
         if self._paced:
             yield self._ask(self._spending.take_turn)
         if refusal := self._ask(self._spending.refusal):
             self.stop(Unrun(refusal))
-        self._lose_time_of(ticket)
-        ticket.since = time.monotonic()
-
-    def release(self, ticket: Ticket, *, answered: bool) -> None:
-        if not answered:
-            self._lose_time_of(ticket)
-        with self._lock:
-            self._waiting.discard(ticket)
-            self._in_flight.discard(ticket)
-            self._allowance = None
+        self.traffic.lose_time_of(ticket)
 
     def charge(self, call: Call, entry: JournalEntry | None = None) -> str | None:
         """Record a call. If that overdraws the run's budget, say so."""
@@ -173,10 +128,10 @@ class Meter:
                 self._spent = round(self._spent + (call.usage.cost or 0), 10)
             if call.usage.cost is None and self._is_capped(call.role):
                 self._unpriced.append(call)
-        self.note_replay(call)
+        self.count_in_try(call)
         return self._ask(self._book, Charge(call, entry))
 
-    def note_replay(self, call: Call) -> None:
+    def count_in_try(self, call: Call) -> None:
         """Count a call towards this try alone. For a reply from the journal, the attempt and the run have paid."""
         if call.role == AGENT:
             with self._lock:
@@ -233,7 +188,7 @@ class Meter:
         try:
             time.sleep(seconds)
         finally:
-            self._lose_time_of(ticket)
+            self.traffic.lose_time_of(ticket)
 
     def halt(self, message: str) -> NoReturn:
         """End the run, since every further call would fail in the same way."""
@@ -244,27 +199,12 @@ class Meter:
         self.stopped = self.stopped or error
         raise error
 
-    def _board(self, ticket: Ticket, *, past_stalled: bool) -> bool:
-        """Count the request as in flight, unless those ahead of it may reach a cap. Only one may overshoot that."""
-        with self._lock:
-            ahead = [each for each in self._in_flight if not (past_stalled and each.is_stalled)]
-            if ahead and (left := self._dollars_left()) < math.inf and sum(each.most() for each in ahead) >= left:
-                return False
-            self._in_flight.add(ticket)
-            self._waiting.discard(ticket)
-            return True
-
     def _dollars_left(self) -> float:
-        if self._allowance is None:
-            self._allowance = self._ask(self._spending.allowance) if self._run_capped else math.inf
-        return min(self._allowance, math.inf if self._attempt_cap is None else self._attempt_cap - self._spent)
+        of_run = self._ask(self._spending.allowance) if self._run_capped else math.inf
+        return min(of_run, math.inf if self._attempt_cap is None else self._attempt_cap - self._spent)
 
     def _is_capped(self, role: str) -> bool:
         return self._run_capped or self._attempt_cap is not None or bool(self._cost_limit and role == AGENT)
-
-    def _refuse_if_unpriced(self) -> None:
-        if reason := self.halt_if_unpriced():
-            self.stop(Unrun(reason))
 
     def _check_caps(self, margin: float) -> None:
         for cap, spent in [(self._attempt_cap, self._spent), (self._cost_limit, self._spent_in_try)]:
@@ -272,14 +212,6 @@ class Meter:
                 self.stop(
                     OverLimit(f"the agent spent {dollars(spent)}, and its budget for an attempt is {dollars(cap)}")
                 )
-
-    def _lose_time_of(self, ticket: Ticket) -> None:
-        """Add the time since the ticket was made. Requests that wait side by side lose that time once."""
-        if ticket.role == AGENT:
-            with self._lock:
-                now = time.monotonic()
-                self._lost += now - max(ticket.since, self._lost_until)
-                self._lost_until = now
 
     def _ask(self, question: Callable[..., T], *arguments: object) -> T:
         try:

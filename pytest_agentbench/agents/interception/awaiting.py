@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ...models.call import LAST_CALL_SECONDS
-from ...models.meter import HEARTBEAT_SECONDS
+from ...models.traffic import HEARTBEAT_SECONDS
 from .outgoing import Headers, Outgoing, delivered_headers, is_being_stopped
 
 

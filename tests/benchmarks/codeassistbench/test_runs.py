@@ -16,7 +16,7 @@ from pytest_agentbench.results.store import StoredRun
 
 from ...engine import IMAGE
 from ...reports.runs import evidence_in
-from ...scripted import Say, shell_call
+from ...scripted import Fail, Say, shell_call
 from ...support import counts, write_jsonl
 from .support import MODELS, SAMPLES, fair, material, record, says, sent_to, verdict
 
@@ -123,6 +123,28 @@ def test_a_bad_judge_or_a_spent_budget_loses_no_conversation(project, server):
     server.script = verdict(met=[True] * 3)
     project.run(*options).assert_outcomes(passed=1)
     assert (project.calls(), len(server.requests)) == (["chat 1"], 4)
+
+
+def test_a_conversation_and_a_judge_that_an_outage_cut_short_buy_no_reply_twice(project, server):
+    served, outages = [], {("user", 1), ("judge", 1)}
+
+    def script(request):
+        turn = (request.model, served.count(request.model))
+        if turn in outages:
+            outages.remove(turn)
+            return Fail(503)
+        served.append(request.model)
+        return "Right." if request.model == "agent" else "Unusable." if turn == ("judge", 0) else fair(request)
+
+    server.script = script
+    for role in ("judge", "user"):
+        project.write(f"{role}.yaml", f"model: openai/{role}\nmax_retries: 0")
+    options = ["--agent=openai/agent", "--agentbench-judge=judge.yaml", "--agentbench-user=user.yaml"]
+    options.append("--agentbench-limit=1")
+    for ending in ["error", "error", "passed"]:
+        project.run(*options)
+        assert project.figures(SAMPLES)["counts"] == counts(**{ending: 1})
+    assert served == ["agent", "user", "agent", "user", "judge", "judge"]
 
 
 def test_a_budget_that_ends_with_the_last_message_loses_no_conversation(project, server):

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
-from ..gate.baseline import read_baseline
+from ..gate.baseline import read_baseline, read_summary
 from ..gate.completion import parts_finished
 from ..gate.settings import GateSettings
 from ..gate.verdict import gate
 from ..host.text import printable
 from ..reports.files import append_step_summary, write_summary
-from ..reports.terminal import ending
+from ..reports.terminal import ending, opening
+from ..reports.unfinished import notices
 from ..results.merging import merge
 from ..results.summary import summarise
 from .compare import add_gate_arguments, gate_settings, show_verdict
@@ -29,12 +30,24 @@ def run(arguments: argparse.Namespace) -> int:
     if settings != GateSettings() and not arguments.baseline:
         raise InputError("The gate's settings do nothing without a baseline. Pass --baseline=FILE too.")
     baseline = read_baseline(arguments.baseline) if arguments.baseline else None
-    summary = summarise(merge(arguments.folders, arguments.output), reader_of)
+    parts = [part for folder in arguments.folders if (part := read_summary(folder))]
+    whole = merge(arguments.folders, arguments.output)
+    summary = summarise(whole, reader_of)
     summary["finished"] = parts_finished(summary, arguments.folders)
     summary["gate"] = gate(baseline, summary, settings) if baseline else None
-    write_summary(arguments.output, summary)
-    print(*map(printable, ending(summary, str(arguments.output))), sep="\n")
+    if failures := [failure for part in parts for failure in part.get("other_failures", [])]:
+        summary["other_failures"] = [each for at, each in enumerate(failures) if each not in failures[:at]]
+    if not summary["finished"]:
+        reasons = dict.fromkeys(part["stopped"]["reason"] for part in parts if "stopped" in part)
+        budgets = [part["stopped"]["budget"] or 0 for part in parts if "stopped" in part]
+        summary["stopped"] = {
+            "reason": "\n".join(["One of its parts did not come to its end.", *reasons]),
+            "budget": max(budgets, default=0) or None,
+        }
+    first = notices(whole, summary)
+    write_summary(arguments.output, summary, first)
+    print(*map(printable, opening(first) + ending(summary, str(arguments.output))), sep="\n")
     if not summary["gate"]:
         return 0
-    append_step_summary(summary)
+    append_step_summary(summary, first)
     return show_verdict(summary["gate"])

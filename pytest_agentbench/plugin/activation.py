@@ -49,6 +49,7 @@ def activate(config: pytest.Config) -> None:
 def _register_controller(config: pytest.Config, controller: Controller) -> None:
     plugins = config.pluginmanager
     plugins.register(controller, "agentbench-controller")
+    plugins.register(controller.mishaps, "agentbench-mishaps")
     plugins.register(CrashedWorkers(config, controller), "agentbench-crashes")
     if config.getoption("htmlpath", None):
         from .html_report import HtmlReport

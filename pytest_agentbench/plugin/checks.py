@@ -1,15 +1,15 @@
 """Verdicts on the whole run, as reports and properties, so that the exit status, JUnit and HTML agree."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pytest
 
 from ..core.attempt import Slot
-from ..host.secrets import redact
 from ..host.text import printable
+from ..reports.unfinished import Notice
 from ..reports.verdict import early_stop, lines, not_covered, sentence
+from ..results.command import for_shell, without_secrets
 from ..results.manifest import FORMAT
 from ..results.summary_format import GateVerdict, Summary
 from ..run.coordinator import Coordinator
@@ -72,10 +72,14 @@ def log_cut_short(config: pytest.Config, last: pytest.TestReport) -> None:
         config.hook.pytest_runtest_logreport(report=report)
 
 
-def add_suite_properties(config: pytest.Config, summary: Summary, agent: str | None) -> None:
+def add_suite_properties(config: pytest.Config, summary: Summary, agent: str | None, unfinished: Notice | None) -> None:
     """Give JUnit a run's figures. ``agent`` is its label among several."""
     usage = summary["usage"]
-    values: dict[str, object] = {"agent": summary["agent"]["spec"], "cost": usage["cost"] if usage else None}
+    values: dict[str, object] = {}
+    if unfinished:
+        values["unfinished"] = printable(" ".join([unfinished.heading, *unfinished.details]))
+        values["finish_with"] = unfinished.command
+    values |= {"agent": summary["agent"]["spec"], "cost": usage["cost"] if usage else None}
     if verdict := summary["gate"]:
         values["verdict"] = verdict["verdict"]
         values["improved"] = "true" if verdict.get("improved") else "false"
@@ -113,4 +117,4 @@ def rerun_command(verdict: GateVerdict, slots: Mapping[str, Slot], config: pytes
     if not ids:
         return []
     which = "the lost tasks" if len(ids) <= _MOST_IDS else f"the first {_MOST_IDS} attempts at lost tasks"
-    return [f"To rerun {which}:", f"  {redact(shlex.join(['pytest', *repeatable(config), *ids[:_MOST_IDS]]))}"]
+    return [f"To rerun {which}:", f"  {for_shell(['pytest', *without_secrets(repeatable(config)), *ids[:_MOST_IDS]])}"]

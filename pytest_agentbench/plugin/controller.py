@@ -1,24 +1,36 @@
 """The hooks of the process that the user started, which holds the coordinators and the terminal."""
 
-from collections.abc import Generator, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from ..core.errors import InputError
-from ..core.usage import dollars
+from ..gate.completion import is_finished, stopped_early
 from ..host.text import count, printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.standings import Contender
-from ..reports.terminal import ending, ending_of_several
+from ..reports.terminal import ending, ending_of_several, opening
+from ..reports.unfinished import Notice, how_to_finish, notices, other_failures, unfinished
 from ..results.store import StoredRun
 from ..results.summary_format import Summary
 from ..run.coordinator import Coordinator, coordinators_for
 from ..run.options import RunOptions
 from . import link
-from .checks import RunCheck, add_suite_properties, checks_of, keep_missed, log_check, log_cut_short, rerun_command
+from .checks import (
+    PREFIX,
+    RunCheck,
+    add_suite_properties,
+    checks_of,
+    keep_missed,
+    log_check,
+    log_cut_short,
+    rerun_command,
+)
+from .mishaps import Mishaps
 
 
 class Controller:
@@ -26,15 +38,18 @@ class Controller:
         self.coordinators = coordinators_for(agents, self._show)
         # The first agent's serve for whatever concerns the whole command.
         self.options, self._first = agents[0], self.coordinators[0]
+        self.mishaps = Mishaps(config, self.coordinators, self.options)
         self._agents = agents
         self._config = config
+        self._here = config.invocation_params.dir
+        self._session: pytest.Session | None = None
         self._summaries: dict[Coordinator, Summary] | None = None
         #: Why a summary could not be stored.
         self._trouble: str | None = None
         self._checks: dict[str, RunCheck] = {}
         #: Whether the session got through its loop of tests, and was not interrupted afterwards.
         self._ran_through = False
-        #: The ids of the tests that have ended, and of the attempts that were shown as expected failures.
+        #: The ids of the tests that have ended, and of the skipped attempts that --lf must remember.
         self._ended: set[str] = set()
         self._missed: set[str] = set()
         #: The latest report of each attempt that is under way.
@@ -47,12 +62,13 @@ class Controller:
             summaries = {}
             for coordinator in self.coordinators:
                 if run := coordinator.run:
-                    try:
-                        summaries[coordinator] = coordinator.summarise(self._ended if self._ran_through else None)
-                        write_summary(run.folder, summaries[coordinator])
-                    except (OSError, InputError) as error:
-                        remedy = f"Mend that, then resume the run in {self._folder(run)}."
-                        self._trouble = f"The summary was not stored ({error}). {remedy}"
+                    with self._storing(run):
+                        summary = coordinator.summarise(self._ended if self._ran_through else None)
+                        summaries[coordinator] = summary
+                        stopped = not (is_finished(summary) or stopped_early(summary))
+                        if stopped and (stop := self.mishaps.stop(self._mistake, self._ran_through)):
+                            summary["stopped"] = stop
+                        write_summary(run.folder, summary, notices(run, summary, self._here))
             self._summaries = summaries
         return self._summaries
 
@@ -101,7 +117,9 @@ class Controller:
             coordinator.note_ended(coordinator.slots[report.nodeid])
         else:
             self._open[report.nodeid] = report
-        if hasattr(report, "wasxfail") and self.options.judged_as_a_whole:
+        tolerated = hasattr(report, "wasxfail") and self.options.judged_as_a_whole
+        unrun = report.skipped and coordinator.status_of(coordinator.slots[report.nodeid]) == "unrun"
+        if tolerated or (unrun and self._config.getoption("lf", False)):
             self._missed.add(report.nodeid)
 
     @pytest.hookimpl(wrapper=True)
@@ -116,7 +134,7 @@ class Controller:
         if not session.testsfailed and (fault := self._fault()):
             # A line in the terminal is enough, unless a file would show nothing but passes and skips.
             if self._writes_reports:
-                log_check(session, "run", RunCheck(False, [fault]))
+                log_check(session, "run", RunCheck(False, self._why_it_fails(fault)))
             else:
                 session.testsfailed += 1
         return result
@@ -126,12 +144,11 @@ class Controller:
         if session.exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR):
             # A summary from before the interruption may say that the gate passes.
             self._ran_through, self._summaries = False, None
-        summaries = self.summaries()
+        self._session, summaries = session, self.summaries()
         for options, coordinator in zip(self._agents, self.coordinators, strict=True):
-            if summary := summaries.get(coordinator):
-                add_suite_properties(self._config, summary, options.label)
-                with suppress(OSError):
-                    append_step_summary(summary)
+            if coordinator.run and (summary := summaries.get(coordinator)):
+                notice = unfinished(coordinator.run, summary, self._here)
+                add_suite_properties(self._config, summary, options.label, notice)
         if summaries and not self._ran_through:
             self._checks.pop("gate", None)
             self._checks = checks_of(summaries.get(self._first), self.coordinators, self.options) | self._checks
@@ -141,7 +158,10 @@ class Controller:
             for last in list(self._open.values()):
                 log_cut_short(self._config, last)
             if session.exitstatus and not session.testsfailed:
-                log_check(session, "run", RunCheck(False, [self._mistake or "The run was interrupted."]))
+                log_check(
+                    session, "run", RunCheck(False, self._why_it_fails(self._mistake or "The run was interrupted."))
+                )
+        self._store_other_failures(session)
         yield
         keep_missed(self._config, self._missed)
 
@@ -149,20 +169,65 @@ class Controller:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> Generator[None]:
         yield
-        summary, lines = self.summaries().get(self._first), self._results()
+        summary, first = self.summaries().get(self._first), opening(self._notices())
         fault = None if self.options.dry or exitstatus == pytest.ExitCode.USAGE_ERROR else self._fault()
-        lines += filter(None, [self._budget_remark(), fault, self._mistake])
+        remarks = [each for each in (self._budget_remark(), fault, self._mistake) if each]
+        lines = first + self._results() + [each for each in remarks if each not in "\n".join(first)]
         lines += [line for check in self._checks.values() for line in check.lines]
         if summary and self._checks and summary["gate"]:
             lines += rerun_command(summary["gate"], self._first.slots, self._config)
+        if summary and self._first.run and stopped_early(summary):
+            how, command = how_to_finish(self._first.run, self._here, whole=True)
+            lines += [how, f"  {command}"]
         if lines:
             terminalreporter.write_sep("=", "agentbench")
             for line in lines:
                 terminalreporter.write_line(printable(line))
 
     def pytest_unconfigure(self) -> None:
+        if self._session:
+            self._store_other_failures(self._session)  # Another plugin may have changed the exit status since.
+            for coordinator, summary in self.summaries().items():
+                assert coordinator.run
+                with suppress(OSError):
+                    append_step_summary(summary, notices(coordinator.run, summary, self._here))
         for coordinator in self.coordinators:
             coordinator.close()
+
+    def _store_other_failures(self, session: pytest.Session) -> None:
+        """Add them to each summary. This comes after a baseline is saved, which has no use for them."""
+        fault = self._fault() if self._ran_through and not self._first.refusal() else None
+        failures = self.mishaps.other_failures(fault, int(session.exitstatus))
+        for coordinator, summary in self.summaries().items():
+            if (run := coordinator.run) and failures != summary.get("other_failures", []):
+                summary["other_failures"] = failures
+                with self._storing(run):
+                    write_summary(run.folder, summary, notices(run, summary, self._here))
+
+    @contextmanager
+    def _storing(self, run: StoredRun) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, InputError) as error:
+            self._trouble = (
+                f"The summary was not stored ({error}). Mend that, then resume the run in {self._folder(run)}."
+            )
+
+    def _notices(self) -> list[Notice]:
+        """Give one notice for all the unfinished runs, and one for the failures that no later line explains."""
+        runs = [(each.run, summary) for each, summary in self.summaries().items() if each.run]
+        found = [(run, notice) for run, summary in runs if (notice := unfinished(run, summary, self._here))]
+        first = [notice for _, notice in found[:1]]
+        if found and self.options.label:
+            headings = [f"{run.manifest.agent['spec']}: {notice.heading}" for run, notice in found]
+            first = [replace(first[0], heading="\n".join(headings))]
+        failures = runs[0][1].get("other_failures", []) if runs else []
+        others = other_failures([each for each in failures if not each["test"].startswith(PREFIX)])
+        return [*first, others] if others else first
+
+    def _why_it_fails(self, fault: str) -> list[str]:
+        lines = opening(self._notices())[:-1]
+        return lines if fault in "\n".join(lines) else [*lines, fault]
 
     @property
     def _mistake(self) -> str | None:
@@ -195,9 +260,6 @@ class Controller:
         return f"No attempt of {idle[0]} was graded, so this run fails." if idle else None
 
     def _budget_remark(self) -> str | None:
-        budget = self._first.budget
-        if budget.refusal() and budget.cap and not budget.halted:
-            return f"The budget of {dollars(budget.cap)} is spent. To go on, resume with a higher one."
         for options, coordinator in zip(self._agents, self.coordinators, strict=True):
             summary = self.summaries().get(coordinator)
             unseen = summary and summary["usage"] and not summary["usage"]["calls"]
@@ -218,5 +280,4 @@ class Controller:
                 terminal.flush()
 
     def _shown(self, path: Path) -> str:
-        here = self._config.invocation_params.dir
-        return str(path.relative_to(here) if path.is_relative_to(here) else path)
+        return str(path.relative_to(self._here) if path.is_relative_to(self._here) else path)

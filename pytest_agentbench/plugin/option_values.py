@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from ..core.errors import InputError
 from ..gate.settings import NUMBERS, GateSettings
 from ..host import secrets
 from ..host.run_folder import holds_run
+from ..results.command import Command, without_option, without_secrets
 from ..run.folders import agent_folders
 from ..run.options import RunOptions
 from .options import flag, typed_agents
@@ -48,6 +50,7 @@ def read_options(config: pytest.Config) -> list[RunOptions]:
     arguments, progress = _arguments(config), _number(config, "progress", float, zero=True)
     shared = RunOptions(
         root=config.rootpath,
+        command=_command(config, several=len(agents) > 1),
         agent=None,
         arguments=arguments,
         choice=None,
@@ -83,6 +86,17 @@ def read_options(config: pytest.Config) -> list[RunOptions]:
         replace(each[place], place=place, subfolder=name, results=shared.results / name if shared.results else None)
         for place, name in enumerate(agent_folders(secrets.redact(agents)))
     ]
+
+
+def _command(config: pytest.Config, several: bool) -> Command:
+    """Record the command, without what would stop it again at a failure that is already stored."""
+    program = ["python", "-m", "pytest"] if Path(sys.argv[0]).name == "__main__.py" else ["pytest"]
+    given = without_option(list(map(str, config.invocation_params.args)), flag("results"))
+    words = [word for word in without_option(given, "--maxfail") if word not in ("-x", "--exitfirst")]
+    if config.getoption("maxfail"):  # It may also come from addopts, or from -xq.
+        words.insert(words.index("--") if "--" in words else len(words), "--maxfail=0")
+    words = [word for word in words if word not in ("--sw", "--stepwise", "--sw-skip", "--stepwise-skip")]
+    return Command(words=program + without_secrets(words), directory=str(config.invocation_params.dir), several=several)
 
 
 def _with_agent(config: pytest.Config, options: RunOptions, agent: str) -> RunOptions:

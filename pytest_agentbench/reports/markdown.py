@@ -1,11 +1,12 @@
 """Renders ``summary.md``, for a pull request's comment."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..host.text import printable, shorten
 from ..results.summary_format import Summary
 from .scorecard import comparison, percent, scorecards, spending
+from .unfinished import Notice
 from .verdict import lines, sentence
 
 #: The first line, by which a workflow finds its comment again.
@@ -13,15 +14,16 @@ MARKER = "<!-- pytest-agentbench -->"
 # GitHub takes 65,536 characters. Counting bytes, and leaving room for a workflow's own lines, is on the safe side.
 _MOST_BYTES = 60_000
 _MOST_TASKS = 30
+_LONGEST_COMMAND = 10_000
 _CUT = "\nThe rest is left out for length. It is in `summary.json`.\n"
 # This matches where GitHub would make a mention, a reference or a link of plain text.
 _ACTIVE = re.compile(r"(?<![A-Za-z0-9])@|#(?=\d)|:(?=//)|www(?=\.)", re.IGNORECASE)
 
 
-def markdown(summary: Summary) -> str:
+def markdown(summary: Summary, notices: Sequence[Notice] = ()) -> str:
     kept: list[str] = []
     size = len(_CUT)
-    for line in _lines(summary):
+    for line in _lines(summary, notices):
         size += len(line.encode()) + 1
         if size > _MOST_BYTES:
             return "".join([*kept, _CUT])
@@ -29,10 +31,12 @@ def markdown(summary: Summary) -> str:
     return "".join(kept)
 
 
-def _lines(summary: Summary) -> Iterator[str]:
+def _lines(summary: Summary, notices: Sequence[Notice]) -> Iterator[str]:
     """Yield the lines, the most important first, since the text may be cut after any of them."""
     gate = summary["gate"]
     yield from [MARKER, f"### Results of {_code(summary['agent']['spec'])}", ""]
+    for notice in notices:
+        yield from _notice(notice)
     if gate:
         yield from [f"**{_plain(sentence(gate))}**", ""]
     yield from _table(summary)
@@ -52,6 +56,15 @@ def _lines(summary: Summary) -> Iterator[str]:
         for line in lines(gate, with_tasks=False):
             indent = "  " if line.startswith(" ") else ""
             yield f"{indent}- {_plain(line)}"
+
+
+def _notice(notice: Notice) -> Iterator[str]:
+    yield from [f"**{_plain(notice.heading)}**", "", *(f"- {_plain(line)}" for line in notice.details[-30:]), ""]
+    if notice.command and len(notice.command) > _LONGEST_COMMAND:
+        yield from ["The command is too long to show here. It is at the end of pytest's output.", ""]
+    elif notice.command:
+        fence = _fence(notice.command, 3)
+        yield from [f"{fence}sh\n{notice.command}\n{fence}", ""]
 
 
 def _table(summary: Summary) -> Iterator[str]:
@@ -89,8 +102,12 @@ def _plain(text: str) -> str:
 
 def _code(text: str) -> str:
     line = _one_line(text, 120)
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    fence = _fence(line, 1)
     return f"{fence} {line} {fence}"
+
+
+def _fence(code: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", code))])
 
 
 def _one_line(text: str, limit: int) -> str:

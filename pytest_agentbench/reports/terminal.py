@@ -1,13 +1,20 @@
 """Renders the last lines that a run prints, and the table of several runs."""
 
-import shlex
 from collections.abc import Sequence
 
-from ..gate.completion import stopped_early
 from ..results.summary_format import Summary
 from .plain import aligned, one_line
 from .scorecard import cause_in_words, scorecards, spending
 from .standings import COLUMNS, Contender, legend, standings
+from .unfinished import Notice
+
+
+def opening(notices: Sequence[Notice]) -> list[str]:
+    """Give what must be read before the scores, with an empty line after each notice."""
+    lines = []
+    for notice in notices:
+        lines += [notice.heading, *notice.details, *([f"  {notice.command}"] if notice.command else []), ""]
+    return lines
 
 
 def ending(summary: Summary, folder: str) -> list[str]:
@@ -20,7 +27,7 @@ def ending(summary: Summary, folder: str) -> list[str]:
         lines += [f"  {line}" for line in (card.counts, *causes, *card.remarks)]
     if spent := spending(summary["usage"]):
         lines.append(f"spent: {spent}")
-    return lines + _whereabouts([summary], folder)
+    return [*lines, f"results: {folder}"]
 
 
 def ending_of_several(contenders: Sequence[Contender], summaries: Sequence[Summary], folder: str) -> list[str]:
@@ -33,7 +40,7 @@ def ending_of_several(contenders: Sequence[Contender], summaries: Sequence[Summa
         lines += [f"{contender.name} on {remark}" for remark in own if remark not in shared]
         if spent := spending(summary["usage"]):
             lines.append(f"{contender.name} spent: {spent}")
-    return lines + _whereabouts(summaries, folder)
+    return [*lines, f"results: {folder}"]
 
 
 def table(contenders: Sequence[Contender]) -> list[str]:
@@ -49,12 +56,3 @@ def table(contenders: Sequence[Contender]) -> list[str]:
         lines += [one_line(f"{each.benchmark}: {each.metric}"), *(f"  {line}".rstrip() for line in own), ""]
     lines += [one_line(f"{each.name} is {each.agent}") for each in contenders if each.agent]
     return [*lines, *filter(None, [legend(tables)])]
-
-
-def _whereabouts(summaries: Sequence[Summary], folder: str) -> list[str]:
-    """Say where the results are, and how to go on if attempts are open."""
-    lines = [f"results: {folder}"]
-    if any(each.get("finished") is False or not all(card.complete for card in scorecards(each)) for each in summaries):
-        change = "without --agentbench-stop-early and with" if any(map(stopped_early, summaries)) else "with"
-        lines.append(f"To finish this run, repeat the command {change} --agentbench-results={shlex.quote(folder)}")
-    return lines

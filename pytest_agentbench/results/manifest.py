@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from ..core.attempt import Slot
 from .agent_record import AgentRecord, agent_differences, with_findings
+from .command import Command
 
 FORMAT = 1
 #: A time in ISO 8601.
@@ -69,6 +70,8 @@ class Manifest:
     revision: Revision | None = None
     #: The seed of the order of its tasks, from the first command that was allowed to stop early.
     seed: str | None = None
+    #: Its latest command. An earlier release's run has none.
+    command: Command | None = None
 
     def selected(self) -> list[Slot]:
         return [
@@ -93,7 +96,7 @@ class Manifest:
 
     def resume(self, new: "Manifest") -> None:
         """Take over the selection and the circumstances of the command that resumes the run."""
-        self.shard = new.shard
+        self.shard, self.command = new.shard, new.command
         self.seed = self.seed or new.seed
         self.agent = with_findings(new.agent, self.agent)
         for plan in self.benchmarks.values():

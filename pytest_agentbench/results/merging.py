@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..host.files import ignore_in_git, write_json
 from ..host.run_folder import MANIFEST
 from .agent_record import with_findings
+from .command import without_option
 from .manifest import Manifest
 from .store import StoredRun
 
@@ -75,6 +76,9 @@ def _check_shards(runs: Sequence[StoredRun]) -> None:
 def _joined(runs: Sequence[StoredRun]) -> Manifest:
     first = runs[0].manifest
     whole = Manifest(first.agent, first.platform, {}, started=first.started, revision=first.revision)
+    if first.shard and first.command:
+        words = without_option(first.command["words"], "--agentbench-shard")
+        whole.command = None if first.command["several"] else {**first.command, "words": words}
     for run in runs:
         if differences := whole.differences(run.manifest):
             raise InputError(

@@ -220,6 +220,21 @@ class EarlyStopping(TypedDict):
     skipped: dict[str, list[str]]
 
 
+class Stop(TypedDict):
+    """Why a command left its run unfinished."""
+
+    reason: str
+    #: If the budget is spent, one that should be enough, or 0 if there is nothing to estimate that from.
+    budget: Amount | None
+
+
+class OtherFailure(TypedDict):
+    """Something that failed the command, and is neither an attempt nor the gate."""
+
+    test: str
+    reason: str
+
+
 class Summary(TypedDict):
     format: int
     agent: AgentRecord
@@ -231,6 +246,9 @@ class Summary(TypedDict):
     #: Whether the run came to its end. Older summaries do not say.
     finished: NotRequired[bool]
     early_stopping: NotRequired[EarlyStopping]
+    # These two are present only if there is something to tell.
+    stopped: NotRequired[Stop]
+    other_failures: NotRequired[list[OtherFailure]]
 
 
 # The part of a summary that the gate reads. Any other keys of the file are kept.

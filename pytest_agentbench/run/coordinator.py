@@ -14,7 +14,7 @@ from typing import Any
 from ..benchmarks.catalogue import reader_of
 from ..core.attempt import Attempt, Slot
 from ..core.errors import InfrastructureError, InputError
-from ..core.usage import AGENT
+from ..core.usage import AGENT, total
 from ..gate.completion import only_skipped, ran_whole, skipped_in
 from ..gate.keeper import Gatekeeper
 from ..gate.stopping import EarlyStop
@@ -115,6 +115,7 @@ class Coordinator(Coordination):
                 return
             self.gate.check_plan(manifest)
             folder = self._options.results or self._new_folder() / (self._options.subfolder or "")
+            manifest.command = self._options.command
             self.run = RunWriter(folder, manifest)
             self.slots = slots
             self.header = header + (self.gate.forecast(outline) if self._options.judged_as_a_whole else [])
@@ -243,6 +244,15 @@ class Coordinator(Coordination):
 
     def graded_any(self) -> bool:
         return any(score is not None for _, score in self._progress.ended.values())
+
+    def status_of(self, slot: Slot) -> str:
+        return self._progress.ended.get(slot, ("unrun", None))[0]
+
+    def costs_and_attempts_left(self) -> tuple[list[float], int]:
+        """Return what each finished attempt of this command's selection cost, and the number of the others."""
+        done = [slot for slot in self.slots.values() if self.status_of(slot) not in ("error", "unrun")]
+        costs = [total(self.run.calls(slot)).cost or 0 for slot in done] if self.run else []
+        return costs, len(self.slots) - len(done)
 
     def close(self) -> None:
         if self.run:

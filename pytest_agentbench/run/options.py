@@ -6,6 +6,7 @@ from pathlib import Path
 from ..agents.choice import Choice
 from ..benchmarks.listing import BenchmarkOptions, ChosenBenchmark
 from ..gate.settings import GateSettings
+from ..results.command import Command
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class RunOptions:
     """The options of one agent's run. A command with several agents has a set for each."""
 
     root: Path
+    command: Command
 
     #: The text of ``--agent``. It is None only in a dry run.
     agent: str | None

@@ -152,7 +152,7 @@ def test_an_interrupted_run_fails_in_junit_too(project):
     assert project.run("--agent=my_agent", "--agentbench-save-baseline=base.json", "--junitxml=junit.xml").ret == 2
     cut_short, check = junit(project).findall("testcase")
     assert cut_short.find("skipped").get("message") == "unrun: the run was interrupted"
-    assert check.find("failure").text == "The run was interrupted."
+    assert "The run was interrupted.\nTo finish this run:\n  pytest " in check.find("failure").text
     assert not (project.path / "base.json").exists()
 
 

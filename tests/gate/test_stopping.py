@@ -191,7 +191,7 @@ def test_a_run_stops_says_so_everywhere_and_is_resumed(project, quiz, monkeypatc
     files = [(project.path / name).read_text().replace("\\", "") for name in ("out/summary.md", "report.html")]
     said = "stopped early, after 123 of 150 attempts, which saved 27 attempts (18%) and about $27.00. Its score covers"
     assert [said in text for text in (result.stdout.str(), capsys.readouterr().out, junit, *files)] == [True] * 5
-    result.stdout.fnmatch_lines(["*repeat the command without --agentbench-stop-early*", "base.json was kept*"])
+    result.stdout.fnmatch_lines(["base.json was kept*", "To finish this run:", "  pytest * --agentbench-results=out"])
 
     result = quiz.run(GATE, EARLY, "--agentbench-save-baseline=other.json", results="out")
     assert (result.ret, project.calls(), project.summary()) == (1, [], stopped)

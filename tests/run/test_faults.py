@@ -70,9 +70,7 @@ def test_a_signal(project, monkeypatch, phase, number, victim):
     assert Path("/proc/self/mounts").read_text().count(str(project.path)) == mounts
     if (number, victim) != VICTIMS["KILL controller"]:
         assert run.returncode == (1 if victim == "worker" else 2)
-        assert (
-            "To finish this run, repeat the command with --agentbench-results=out" in (project.path / "log").read_text()
-        )
+        assert " --agentbench-results=out\n" in (project.path / "log").read_text()
 
     monkeypatch.delenv("STALL")
     if phase == "grading":  # The stored answer would stall again.

@@ -52,7 +52,7 @@ def agent(problem, workspace):
     monkeypatch.setenv("PROVIDER", "down")
     result = project.run("--agent=my_agent")
     result.assert_outcomes(failed=9, errors=1)
-    result.stdout.fnmatch_lines(["To finish this run, repeat the command with --agentbench-results=out"])
+    result.stdout.fnmatch_lines(["To finish this run:", "  pytest * --agentbench-results=out"])
     monkeypatch.setenv("PROVIDER", "up")
     result = project.run("--agent=my_agent")
     result.assert_outcomes(failed=9, passed=1)

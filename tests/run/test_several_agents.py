@@ -44,7 +44,7 @@ def test_they_share_a_budget_resume_and_end_with_a_table(project, monkeypatch, c
     assert project.calls() == [f"{name} {word}" for word in WORDS[:4] for name in ("good", "half", "poor")]
     assert project.figures("reverse", "out/poor")["counts"] == counts(failed=4, unrun=8)
     result.stdout.fnmatch_lines(
-        ["  In each case, the run is unfinished", "*repeat the command with --agentbench-results=out"]
+        ["To finish this run:", "  pytest * --agentbench-results=out", "  In each case, the run is unfinished"]
     )
 
     # The budget counts what all of them have spent before.

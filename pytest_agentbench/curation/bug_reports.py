@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from ..benchmarks.diffs import read_diffs
 from ..benchmarks.replies import conclusion_of
-from ..benchmarks.tasks.diffs import read_diffs
 from ..benchmarks.tasks.folder import PROMPT, SETTINGS, read_tasks
 from ..benchmarks.tasks.task import MODEL_WRITTEN, UNWRITTEN, PatchTask
 from ..core.errors import InfrastructureError, Unrun

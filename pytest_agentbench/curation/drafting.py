@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..benchmarks.index import LINK, NO_FILE, SUBMODULE, File, Index, index_of
+from ..benchmarks.protection import find_tests, literally
 from ..benchmarks.tasks.folder import HIDDEN, PROMPT, REFERENCE, SETTINGS, read_tasks
-from ..benchmarks.tasks.index import NO_FILE, SUBMODULE, Index, index_of
-from ..benchmarks.tasks.protection import find_tests, literally
-from ..benchmarks.tasks.task import LINK, UNWRITTEN, File, PatchTask
+from ..benchmarks.tasks.task import UNWRITTEN, PatchTask
 from ..core.errors import InputError
 from ..host.files import remove_tree
 from ..host.git import GitFailed, git_text

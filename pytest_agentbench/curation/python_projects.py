@@ -12,7 +12,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from ..benchmarks.tasks.index import Index
+from ..benchmarks.index import Index
 from ..benchmarks.tasks.settings import parse_toml
 
 TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")

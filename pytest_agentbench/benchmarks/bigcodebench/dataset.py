@@ -1,16 +1,14 @@
 """This module finds and reads the BigCodeBench data in each form that users have it, and copies it to the cache."""
 
-import json
 import os
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError
-from ...host.cache import Progress, cache_dir, locked
-from ...host.files import write_text
+from ...host.cache import Progress, cache_dir
 from ...host.user_files import Record, read_records
+from ..datasets import check_ids, data_files, parts_of_one, stage_rows
 from ..hub import download
 from .task import CodeTask, make_task
 
@@ -23,7 +21,6 @@ _FIELDS = ["task_id", "entry_point", "instruct_prompt", "complete_prompt", "code
 _FIELDS += ["canonical_solution", "test", "libs"]
 
 _VERSION = re.compile(r"v(\d+)\.(\d+)\.(\d+)")
-_SHARD = re.compile(r"-\d{5}-of-(\d{5})")
 _HARD = re.compile(r"(?<![a-z])hard(?![a-z])", re.IGNORECASE)
 
 
@@ -66,11 +63,7 @@ def read_dataset(path: Path, subset: str) -> list[Record]:
 
 def make_tasks(records: list[Record], split: str) -> list[CodeTask]:
     tasks = [make_task(record, split) for record in records]
-    first_seen: dict[str, Record] = {}
-    for task, record in zip(tasks, records, strict=True):
-        earlier = first_seen.setdefault(task.id, record)
-        if earlier is not record:
-            raise InputError(f"{record.where}: the id {task.id!r} is also at {earlier.where}. Remove one of them.")
+    check_ids(tasks, records)
     return tasks
 
 
@@ -79,27 +72,22 @@ def stage(subset: str, source: Path | None, progress: Progress) -> Path:
 
     It is copied from ``source`` if that is given. Otherwise it is downloaded, unless the cache already has it.
     """
-    target = staged_path(subset)
-    with locked(target):
-        if source:
-            _write(target, read_dataset(source, subset))
-        elif not target.exists():
-            with tempfile.TemporaryDirectory() as folder:
-                progress(f"Downloading {_REPOSITORIES[subset]} {VERSION} from Hugging Face.")
-                download(_REPOSITORIES[subset], rf"(^|/){re.escape(VERSION)}\b.*\.parquet$", Path(folder))
-                _write(target, read_dataset(Path(folder), subset))
-    return target
 
+    def rows(path: Path) -> list[dict[str, object]]:
+        records = read_dataset(path, subset)
+        make_tasks(records, "complete")
+        return [{name: record.fields.get(name) for name in _FIELDS} for record in records]
 
-def _write(target: Path, records: list[Record]) -> None:
-    make_tasks(records, "complete")
-    rows = ({name: record.fields.get(name) for name in _FIELDS} for record in records)
-    write_text(target, "".join(json.dumps(row) + "\n" for row in rows))
+    def download_to(folder: Path) -> None:
+        progress(f"Downloading {_REPOSITORIES[subset]} {VERSION} from Hugging Face.")
+        download(_REPOSITORIES[subset], rf"(^|/){re.escape(VERSION)}\b.*\.parquet$", folder)
+
+    return stage_rows(staged_path(subset), source, rows, download_to)
 
 
 def _files_in(folder: Path, subset: str) -> list[Path]:
     """Choose the files of one version of one subset, from a folder that may hold several of both."""
-    files = _data_files(folder)
+    files = data_files(folder)
     of_subset = [file for file in files if bool(_HARD.search(str(file.relative_to(folder)))) == (subset == "hard")]
     # A download of the Hard repository says so only in the name of its folder, if at all.
     files = of_subset or (files if subset == "hard" else [])
@@ -108,29 +96,7 @@ def _files_in(folder: Path, subset: str) -> list[Path]:
 
     versions = {file: _version(str(file.relative_to(folder))) for file in files}
     wanted = _version(VERSION) if _version(VERSION) in versions.values() else max(versions.values())
-    files = [file for file in files if versions[file] == wanted]
-    depth = min(len(file.parts) for file in files)
-    files = [file for file in files if len(file.parts) == depth]
-
-    if len({_SHARD.sub("", str(file)) for file in files}) > 1:
-        names = ", ".join(str(file.relative_to(folder)) for file in files[:5])
-        raise InputError(f"{folder} holds several files that could be the data ({names}). Name one of them.")
-    shard = _SHARD.search(files[0].name)
-    if shard and int(shard[1]) != len(files):
-        raise InputError(f"{folder} holds {len(files)} of the data's {int(shard[1])} parts. Download it again.")
-    return files
-
-
-def _data_files(folder: Path) -> list[Path]:
-    found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    # Plain JSON counts last, since downloads keep their metadata in it.
-    for endings in [(".parquet", ".jsonl", ".jsonl.gz"), (".json", ".json.gz")]:
-        if files := sorted(file for file in found if file.name.endswith(endings)):
-            return files
-    return []
+    return parts_of_one([file for file in files if versions[file] == wanted], folder)
 
 
 def _version(name: str) -> tuple[int, ...]:

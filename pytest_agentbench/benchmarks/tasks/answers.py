@@ -4,17 +4,12 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
+from ..index import DELETED, LINK, SUBMODULE, File
+from ..patches import LITTER, MOST_BYTES, MOST_FILES
 from .calls import Refused
 from .checkout import Checkout
-from .index import DELETED, SUBMODULE
 from .inside import files
 from .setups import build_in
-from .task import LINK, File
-
-FILE = "solution.patch"
-_MOST_FILES = 5000
-_MOST_BYTES = 16 << 20
-_LITTER = ["__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".coverage", ".tox", ".venv", "node_modules", f"/{FILE}"]
 
 
 def take_diff(checkout: Checkout) -> str:
@@ -26,12 +21,12 @@ def take_diff(checkout: Checkout) -> str:
     with checkout.index() as index:
         committed = index.entries()
         submodules = tuple(f"{path}/" for path, entry in committed.items() if entry.mode == SUBMODULE)
-        ignored = index.ignored(changed.keys() - start.keys(), _LITTER)
+        ignored = index.ignored(changed.keys() - start.keys(), LITTER)
         kept = {path: now for path, now in changed.items() if path not in ignored and not path.startswith(submodules)}
-        if len(kept) > _MOST_FILES:
-            raise Refused(f"{len(kept):,} files changed, and the limit is {_MOST_FILES:,}")
+        if len(kept) > MOST_FILES:
+            raise Refused(f"{len(kept):,} files changed, and the limit is {MOST_FILES:,}")
         entries = dict.fromkeys(kept, DELETED)
-        contents = checkout.read([path for path, now in kept.items() if now and now[0] != LINK], _MOST_BYTES)
+        contents = checkout.read([path for path, now in kept.items() if now and now[0] != LINK], MOST_BYTES)
         for path, now in kept.items():
             if now:
                 mode, target = now

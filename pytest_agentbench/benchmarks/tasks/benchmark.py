@@ -1,7 +1,6 @@
 """A folder of tasks as a ``Benchmark``."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +10,20 @@ from ...core.errors import InfrastructureError, InputError
 from ...core.exhibits import Exhibit, Text
 from ...core.workspace import Workspace
 from ...host.cache import Progress
-from ...host.text import count, shorten
 from ...sandbox.runtime import Runtime
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
 from .. import abilities
 from ..abilities import Aggregate
-from ..answers import file_or_reply
 from ..bundled import samples_folder
+from ..diffs import diff_in
 from ..listing import BenchmarkOptions
+from ..patches import FILE, LISTS, patch_or_reply, refused_changes, remark
 from . import SAMPLES, answers, grader
 from .calls import Refused
 from .checkout import Checkout, TaskWorkspace
-from .diffs import diff_in
 from .folder import PROMPT, read_tasks
 from .settings import LONGEST_TIMEOUT
 from .task import MODEL_WRITTEN, UNWRITTEN, PatchTask
-from .verdict import LISTS
 
 _PASSES_UNTOUCHED = "its hidden tests pass without a fix"
 
@@ -40,7 +37,7 @@ class Tasks(
     abilities.Aggregates,
 ):
     metric = "pass_rate"
-    answer_file = answers.FILE
+    answer_file = FILE
 
     def __init__(self, name: str, path: Path | None, options: BenchmarkOptions) -> None:
         self.name, self.path = name, path
@@ -64,8 +61,8 @@ class Tasks(
         drafts = [task.id for task in self.tasks() if UNWRITTEN in task.prompt]
         written = [task.id for task in self.tasks() if MODEL_WRITTEN in task.tags]
         return [
-            *_remark(drafts, f"{PROMPT} is still to be written, so no agent can try"),
-            *_remark(written, "A model that had seen the fix wrote the prompt of"),
+            *remark(drafts, f"{PROMPT} is still to be written, so no agent can try"),
+            *remark(written, "A model that had seen the fix wrote the prompt of"),
         ]
 
     def check_ready(self, task: PatchTask) -> None:
@@ -78,14 +75,10 @@ class Tasks(
         try:
             patch = answers.take_diff(Checkout(handle)) if handle else ""
         except Refused as refusal:
-            return Answer(_text(returned), failure=f"the changes were refused: {refusal}")
+            return refused_changes(returned, refusal)
         except OSError as error:
             raise InfrastructureError(f"Cannot take the diff: {error}. Check the free disk space.") from None
-        if patch:
-            return Answer(_text(returned), patch)
-        answer = file_or_reply(self, task, returned, handle)
-        # A file that the agent left may have prose or fences in it too.
-        return replace(answer, solution=diff_in(answer.solution) or answer.solution)
+        return patch_or_reply(self, task, patch, returned, handle)
 
     def extract(self, task: PatchTask, reply: str) -> str:
         return diff_in(reply)
@@ -127,14 +120,5 @@ class Tasks(
         attempts = [attempt for task in tasks for attempt in task]
         too_easy = [each.slot.task for each in attempts if each.status == "error" and _PASSES_UNTOUCHED in each.reason]
         broken = [each.slot.task for each in attempts if each.status == "excluded"]
-        remarks = _remark(too_easy, "The hidden tests pass without a fix in")
-        return Aggregate(remarks=remarks + _remark(broken, "The reference patch fails in"))
-
-
-def _text(returned: object) -> str:
-    return returned if isinstance(returned, str) else ""
-
-
-def _remark(tasks: Sequence[str], opening: str) -> list[str]:
-    names = list(dict.fromkeys(tasks))
-    return [f"{opening} {count(len(names), 'task')}: {shorten(', '.join(names), 400)}."] if names else []
+        remarks = remark(too_easy, "The hidden tests pass without a fix in")
+        return Aggregate(remarks=remarks + remark(broken, "The reference patch fails in"))

@@ -12,8 +12,7 @@ from pathlib import Path
 from ...host.files import remove_tree
 from ...host.git import git
 from ...sandbox.copies import link_tree
-from .index import Index, commit_files
-from .task import File
+from ..index import File, Index, commit_files
 
 _VERSION_PLUGIN = re.compile(rb"setuptools[-_]scm|hatch[-_]vcs|flit[-_]scm")
 _INSTALL = re.compile(r"\s*(uv |python3? -m )?pip3? install [^|&;`$\n]*")

@@ -17,9 +17,9 @@ from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.spec import SYSTEM_PATH, Sandbox, Spec
 from ...sandbox.venvs import Recipe
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
+from ..index import Index, commit_files, commit_of, index_of
 from .calls import Refused, call
 from .folder import files_hash
-from .index import Index, commit_files, commit_of, index_of
 from .inside import files
 from .setup_edits import start_after_setup
 from .setups import HOME, Build, Setup, build_in, command_variables

@@ -10,9 +10,10 @@ from pathlib import Path
 from ...core.errors import InputError
 from ...core.hashing import digest
 from ...host.user_files import read_text
+from ..index import File
 from .inside.files import content, walk
 from .settings import read_settings
-from .task import File, PatchTask
+from .task import PatchTask
 
 SETTINGS, PROMPT, REFERENCE, HIDDEN, FILES = "task.toml", "prompt.md", "reference.patch", "hidden", "files"
 _HOW = "The repository is in your working directory. Edit its files there: your changes are the answer."

@@ -10,13 +10,13 @@ from ...core.errors import InfrastructureError
 from ...host.cache import cache_dir, remembered
 from ...host.text import shorten
 from ...sandbox.runtime import Runtime
+from ..index import NO_FILE, SUBMODULE, File
+from ..protection import literally, set_aside
 from .calls import Refused, source_of
 from .checkout import Checkout, TaskWorkspace
-from .index import NO_FILE, SUBMODULE
 from .inside import environments, recorder, results
-from .protection import set_aside
 from .setup_edits import apply_after_setup
-from .task import File, PatchTask
+from .task import PatchTask
 from .verdict import Expectation, PatchResult, SuiteRun, numbered
 
 #: Raise this with every change that could alter a verdict.
@@ -111,9 +111,9 @@ def _apply(task: PatchTask, patch: str, checkout: Checkout) -> tuple[list[str], 
         if refusal := apply_after_setup(index, checkout.origin, patch):
             raise Refused(refusal)
         changes = index.changes()
-        aside = set_aside(
-            task, index, checkout.build.made, lambda: checkout.ask(environments.libraries), changed_by_reference
-        )
+        patterns = [*map(literally, checkout.build.made), *task.protected]
+        libraries = partial(checkout.ask, environments.libraries)
+        aside = set_aside(index, task.hidden, patterns, libraries, changed_by_reference)
         files: dict[str, File | None] = {}
         for path in sorted(changes.keys() - aside):
             if (new := changes[path][1]).mode != SUBMODULE:

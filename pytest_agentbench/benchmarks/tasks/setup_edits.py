@@ -4,11 +4,10 @@ import os
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from .index import DELETED, Index, commit_of
+from ..index import DELETED, LINK, File, Index, commit_of
+from ..mending import apply_diff
 from .inside import files
-from .mending import apply_diff
 from .setups import build_in
-from .task import LINK, File
 
 
 def start_after_setup(index: Index, snapshot: Path) -> None:

@@ -25,11 +25,11 @@ from ...sandbox.downloads import credentials_in, download_variables, with_real_p
 from ...sandbox.mounts import WORKSPACE
 from ...sandbox.running import RunningSandbox
 from ...sandbox.spec import GIB, Limits, Sandbox, Spec
+from ..index import SUBMODULE, Entry, commit_of, index_of
+from ..protection import literally
 from .blank_history import blank_history, needs_only_a_version
 from .calls import Refused, call
-from .index import SUBMODULE, Entry, commit_of, index_of
 from .inside import environments, files
-from .protection import literally
 from .task import TaskEnvironment
 from .traces import READ_WITNESSES, has_read_history, mark_unread, trace_of
 

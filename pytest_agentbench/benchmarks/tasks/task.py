@@ -5,20 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...core.task import Task
+from ..index import File
 
-#: This is git's mode for a symbolic link.
-LINK = "120000"
 #: A prompt that holds this has yet to be written.
 UNWRITTEN = "TODO: write the prompt."
 #: A task with this tag has a prompt that a model wrote.
 MODEL_WRITTEN = "model-written"
-
-
-class File(NamedTuple):
-    #: The mode is written as git writes it, such as ``100644``.
-    mode: str
-    #: For a link, the data is its target.
-    data: bytes
 
 
 #: Changes map each path to its new file, or to None if the file is deleted.

@@ -8,20 +8,12 @@ from functools import cached_property
 
 from ...core.attempt import FailureCause, Grade
 from ...host.text import count
+from ..patches import LISTS, listing
 from .varying_names import VaryingNames
 
-_SHOWN_NAMES = 20
 _IMPORT_ERROR = re.compile(r"^(?:E +)?((?:Import|ModuleNotFound)Error: .*)", re.MULTILINE)
 # These are what the recorder and unittest put around the name of a test, a class or a module.
 _WRAPPING = re.compile(r"( \(subtest\))?( #\d+)?$|^unittest\.loader\._FailedTest\.|^setUp\w+ \((.*)\)$")
-#: The title under which a report shows each list of ``PatchResult``.
-LISTS = {
-    "not_fixed": "Tests that were not fixed",
-    "broken": "Tests that were broken",
-    "flaky": "Tests that are flaky with the reference, and were left out",
-    "failing_anyway": "Tests that fail with the reference too, and were left out",
-    "set_aside": "Protected files, whose changes were set aside",
-}
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ class PatchResult:
         return Grade(0.0 if self.reason else 1.0, details, self.explain(), details.pop("cause"))
 
     def explain(self) -> str:
-        lists = [_listing(title, getattr(self, name)) for name, title in LISTS.items()]
+        lists = [listing(title, getattr(self, name)) for name, title in LISTS.items()]
         return "\n\n".join(filter(None, [self.reason or "the hidden tests passed", *lists, self.output.strip()]))
 
 
@@ -208,10 +200,3 @@ def _described(names: set[str], run: SuiteRun) -> list[str]:
     """Name each test, and say what became of it unless it simply failed."""
     notes = {"failed": "", "unloaded": "", "skipped": " (skipped or xfailed)"}
     return [name + notes.get(run.outcomes.get(name, ""), " (not run)") for name in sorted(names)]
-
-
-def _listing(title: str, names: Sequence[str]) -> str:
-    lines = [f"  {name}" for name in names[:_SHOWN_NAMES]]
-    if len(names) > _SHOWN_NAMES:
-        lines.append(f"  and {len(names) - _SHOWN_NAMES:,} more")
-    return "\n".join([f"{title}:", *lines]) if names else ""

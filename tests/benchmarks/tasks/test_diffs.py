@@ -119,5 +119,5 @@ def test_an_agent_that_edits_nothing_may_give_a_diff(task, answer_after, script,
 
 def test_too_much_is_refused(task, answer_after, monkeypatch):
     assert "'big': It is larger than 16 MiB" in answer_after(task, "head -c 17000000 /dev/zero > big").failure
-    monkeypatch.setattr(answers, "_MOST_FILES", 2)
+    monkeypatch.setattr(answers, "MOST_FILES", 2)
     assert "3 files changed, and the limit is 2" in answer_after(task, "touch a b c d.log").failure

@@ -2,10 +2,9 @@
 
 import pytest
 
-from pytest_agentbench.benchmarks.tasks.diffs import diff_in
-from pytest_agentbench.benchmarks.tasks.index import commit_files, index_of
-from pytest_agentbench.benchmarks.tasks.mending import apply_diff
-from pytest_agentbench.benchmarks.tasks.task import File
+from pytest_agentbench.benchmarks.diffs import diff_in
+from pytest_agentbench.benchmarks.index import File, commit_files, index_of
+from pytest_agentbench.benchmarks.mending import apply_diff
 
 START = {
     "src/a.py": "one\ntwo\nthree\n\nfour\nfive\n",

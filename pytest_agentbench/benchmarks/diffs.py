@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from ..replies import END_TOKEN, conclusion_of
+from .replies import END_TOKEN, conclusion_of
 
 #: A new file has this as its old name, and a deleted one as its new name.
 NO_NAME = "/dev/null"

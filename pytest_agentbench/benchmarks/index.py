@@ -3,18 +3,26 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ...host.git import GitFailed, git
-from .task import File
+from ..host.git import GitFailed, git
 
+#: This is git's mode for a symbolic link.
+LINK = "120000"
 SUBMODULE = "160000"
 NO_FILE = "000000"
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _NEXT_FILE = re.compile(rb"(?<=\n)(?=diff --git )")
+
+
+class File(NamedTuple):
+    #: The mode is written as git writes it, such as ``100644``.
+    mode: str
+    #: For a link, the data is its target.
+    data: bytes
 
 
 class Entry(NamedTuple):
@@ -113,19 +121,17 @@ class Index:
         return None
 
     def patch(self) -> str:
-        """Return the changes as a patch for ``git apply``.
-
-        A file that is not UTF-8 is written as a binary patch, so that the whole patch is valid text.
-        """
+        """Return the changes as a patch for ``git apply``."""
         command = ["diff-index", "--cached", "--patch", "--binary", "--full-index", "--no-renames", self._commit]
-        parts = _NEXT_FILE.split(self._git(*command))
-        if not all(map(_is_text, parts)):
+
+        def all_binary() -> bytes:
             attributes = self._scratch / "info" / "attributes"
             attributes.write_text("* -diff\n")
-            binary = _NEXT_FILE.split(self._git(*command))
+            patch = self._git(*command)
             attributes.unlink()
-            parts = [part if _is_text(part) else other for part, other in zip(parts, binary, strict=True)]
-        return b"".join(parts).decode(errors="backslashreplace")
+            return patch
+
+        return patch_as_text(self._git(*command), all_binary)
 
     def _excluded(self, patterns: Iterable[str], option: str) -> set[str]:
         listed = self._scratch / "info" / "patterns"
@@ -158,6 +164,15 @@ def index_of(objects: Path, commit: str, checkout: Path | None = None) -> Iterat
         index = Index(scratch, commit, checkout or scratch / "empty")
         index.reset()
         yield index
+
+
+def patch_as_text(patch: bytes, all_binary: Callable[[], bytes]) -> str:
+    """Decode git's patch. A file that is not UTF-8 is taken from the same patch with all files as binary ones."""
+    parts = _NEXT_FILE.split(patch)
+    if not all(map(_is_text, parts)):
+        binary = _NEXT_FILE.split(all_binary())
+        parts = [part if _is_text(part) else other for part, other in zip(parts, binary, strict=True)]
+    return b"".join(parts).decode(errors="backslashreplace")
 
 
 def _is_text(data: bytes) -> bool:

@@ -7,8 +7,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from .index import NO_FILE, Entry, Index
-from .task import LINK, PatchTask
+from .index import LINK, NO_FILE, Entry, Index
 
 _FOLDER_NAMES = ["tests", "test", "__tests__", "testdata"]
 _FOLDERS = [f"**/{name}/**" for name in _FOLDER_NAMES]
@@ -21,27 +20,28 @@ _MODULE = re.compile(r"(\w+)(\.py|(?:\.[\w-]+)?\.so|/__init__\.[^/]+|)")
 
 
 def set_aside(
-    task: PatchTask,
     index: Index,
-    built: Iterable[str],
+    hidden: Collection[str],
+    patterns: Iterable[str],
     libraries: Callable[[], Collection[str]],
     changed_by_reference: Callable[[], Collection[str]],
 ) -> list[str]:
     """Return the files whose changes in the index grading ignores.
 
-    ``built`` lists what the task's setup made, and ``libraries`` the modules that a new file must not shadow.
+    ``hidden`` lists the files of the hidden tests, and ``patterns`` have the last word on all others. ``libraries``
+    lists the modules that a new file must not shadow.
     """
     changes = index.changes()
     new_modules = dict(_new_modules(changes))
     taken = libraries() if new_modules else ()
     tests = index.matching(_TEST_FILES) - {path for path, (old, _) in changes.items() if old.mode == NO_FILE}
-    suspects = [*_FOLDERS, *_further_folders(tests | task.hidden.keys(), index.entries())]
+    suspects = [*_FOLDERS, *_further_folders(tests | set(hidden), index.entries())]
     suspects += [literally(path) for path, name in new_modules.items() if name in taken]
     # These patterns only guess that a file is no source. The reference knows better.
     if index.matching(suspects) & changes.keys():
-        suspects += _lifting(set(changed_by_reference()) - tests, tests | task.hidden.keys())
-    certain = [*_TEST_FILES, *_SETTINGS, *_LOADED_UNASKED, *map(literally, built), *task.protected]
-    protected = index.matching([*suspects, *certain]) | task.hidden.keys()
+        suspects += _lifting(set(changed_by_reference()) - tests, tests | set(hidden))
+    certain = [*_TEST_FILES, *_SETTINGS, *_LOADED_UNASKED, *patterns]
+    protected = index.matching([*suspects, *certain]) | set(hidden)
     # A file that replaces a folder would delete the protected files in it.
     holders = set(_parents(protected))
     return sorted(

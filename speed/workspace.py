@@ -56,7 +56,7 @@ def main() -> None:
     url, revision = arguments.url, arguments.revision
 
     with in_use(), closing(Runtime(choose_sandbox("bwrap"), print, "speed")) as runtime:
-        snapshot = snapshot_workspace(url, revision, {}, runtime)._handle.prepare().project
+        snapshot = snapshot_workspace(url, revision, {}, runtime)._handle.prepared_project()
         assert snapshot
         sizes = [path.lstat().st_size for path in snapshot.rglob("*") if not path.is_dir()]
         print(f"{len(sizes):,} files, {sum(sizes) / 1e6:.0f} MB")

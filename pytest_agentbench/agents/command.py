@@ -10,7 +10,9 @@ from ..host.text import shorten
 from ..models.call import LAST_CALL_SECONDS
 from ..models.endpoint import Endpoint
 from ..models.senders import HttpSender
-from ..sandbox.running import JobResult, RunningSandbox
+from ..sandbox.mounts import in_system
+from ..sandbox.running import JobResult
+from ..sandbox.sites import Box
 from .base import Agent, Request
 from .deadline import DeadlinePassed
 from .gateway.server import Gateway, Upstream
@@ -44,7 +46,7 @@ class CommandAgent(Agent):
         """Set up the agent. ``invoke`` builds its invocation from the gateway's address."""
         if endpoint and endpoint.provider == "bedrock":
             raise InputError("The gateway cannot sign requests for Bedrock. Use anthropic/MODEL.")
-        self.source, self.programs = source, installation.mounts
+        self.source, self.programs = source, [*installation.mounts, *sorted(installation.system)]
         self.tariff = endpoint.tariff if endpoint else None
         self.cost_limit = settings.cost_limit or 0  # A benchmark's official limit does not apply to programs.
         self._invoke = invoke
@@ -70,7 +72,7 @@ class CommandAgent(Agent):
         if timed_out:
             raise DeadlinePassed
         if outcome.exceeded:
-            raise OverLimit(f"the agent's program {handle.prepare().limits.describe(outcome.exceeded, 0)}")
+            raise OverLimit(f"the agent's program {handle.site.limits.describe(outcome.exceeded, 0)}")
         refusals = [f"The gateway refused a request: {denial}." for denial in dict.fromkeys(gateway.denials[:50])]
         evidence = "\n".join([*refusals, tail.output]).strip()
         output = gateway.last_reply if invocation.ends_with_a_reply else outcome.output
@@ -91,7 +93,7 @@ class CommandAgent(Agent):
         cause = _cause(gateway.setback, outcome.status, answer)
         return Answer(output, answer.solution, f"{reason}\n\n{evidence}".strip(), cause=cause)
 
-    def _run(self, box: RunningSandbox, gateway: Gateway, request: Request) -> tuple[JobResult, Invocation]:
+    def _run(self, box: Box, gateway: Gateway, request: Request) -> tuple[JobResult, Invocation]:
         url = f"http://127.0.0.1:{box.listen()}"
         invocation = self._invoke(url)
         env = {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "NO_COLOR": "1"}
@@ -101,7 +103,11 @@ class CommandAgent(Agent):
         script = [
             'export AGENTBENCH_PROMPT="${TMPDIR:-/tmp}/prompt.txt"',
             f'cat > "$AGENTBENCH_PROMPT"; exec < "$AGENTBENCH_PROMPT" 2> {_STDERR}',
-            *(f"true < {shlex.quote(str(path))} || exit {_CANNOT_START[0]}" for path in self.programs),
+            *(
+                f"true < {shlex.quote(str(path))} || exit {_CANNOT_START[0]}"
+                for path in self.programs
+                if not in_system(path)
+            ),
             *(f'PATH={shlex.quote(folder)}:"$PATH"' for folder in self._search),
             invocation.command,
         ]

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..host import processes
+from ..sandbox.mounts import in_system
 from ..sandbox.spec import SYSTEM_PATH
 from .source import imported_by
 
-_SYSTEM = [Path(folder) for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib64")]
 _PYTHON = re.compile(r"python[\d.]*")
 # This script prints where the named modules are, without importing any of them.
 _FIND_MODULES = """
@@ -31,6 +31,8 @@ print(json.dumps([each for each in places if each[0] == "/" and not each.startsw
 class Installation:
     def __init__(self, base: Path, root: Path) -> None:
         self.mounts: list[Path] = []
+        #: What it needs from the host's system folders. Only a task's own image may lack these.
+        self.system: set[Path] = set()
         #: Folders to search for programs before the sandbox's own, and for Python's modules.
         self.path: list[str] = []
         self.python_path: list[str] = []
@@ -69,7 +71,7 @@ class Installation:
         # The sandbox's PATH leads to the benchmark's Python, which lacks the agent's libraries.
         if program in self._pythons:
             return shlex.join(map(str, [self._pythons[program], program]))
-        return None if _in_system(program) and not _PYTHON.fullmatch(name) else shlex.quote(str(program))
+        return None if in_system(program) and not _PYTHON.fullmatch(name) else shlex.quote(str(program))
 
     def add_script(self, path: Path, interpreter: str) -> Path:
         """Mount a script. For a Python script, also mount the modules that it imports."""
@@ -106,7 +108,10 @@ class Installation:
 
     def _add_file(self, file: Path) -> None:
         prefix = file.parent.parent
-        if tree := _package_tree(file):
+        if in_system(file):
+            if not _PYTHON.fullmatch(file.name):  # It would need its library, whose place may be taken.
+                self.system.add(_global_package(file) or file)
+        elif tree := _package_tree(file):
             self._mount(tree)
         elif file.parent.name == "bin" and _PYTHON.fullmatch(file.name):
             for part in filter(Path.exists, (prefix / "bin", prefix / "lib")):
@@ -119,13 +124,13 @@ class Installation:
         searched = words[:1] == ["/usr/bin/env"] and len(words) > 1
         if not words or Path(words[0]) == script or not (found := self.add_program(words[searched])):
             return
-        if not _in_system(script):
+        if not in_system(script):
             self.add_script(script, words[searched])
         if not searched:
             self._mount(Path(words[0]))
         elif _PYTHON.fullmatch(words[1]):
             self._pythons[script] = found
-        elif not _in_system(found):
+        elif not in_system(found):
             self.path.append(str(found.parent))
 
     def _add_modules(self, names: Iterable[str], python: Path, first: Path | None = None) -> None:
@@ -150,12 +155,8 @@ class Installation:
             self.sources.append(path)
 
     def _mount(self, path: Path) -> None:
-        if not _in_system(path) and not any(path.is_relative_to(mount) for mount in self.mounts):
+        if not in_system(path) and not any(path.is_relative_to(mount) for mount in self.mounts):
             self.mounts = [*(mount for mount in self.mounts if not mount.is_relative_to(path)), path]
-
-
-def _in_system(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in _SYSTEM) and not path.is_relative_to("/usr/src")
 
 
 def _in_venv(program: Path) -> bool:
@@ -192,6 +193,14 @@ def _is_shim(program: Path) -> bool:
 
 def _package_tree(file: Path) -> Path | None:
     return next((folder for folder in reversed(file.parents) if folder.name == "node_modules"), None)
+
+
+def _global_package(file: Path) -> Path | None:
+    """Return the folder of the package that ``npm install -g`` made, which holds its dependencies too."""
+    if not (tree := _package_tree(file)):
+        return None
+    parts = file.relative_to(tree).parts
+    return tree.joinpath(*parts[: 2 if parts[0].startswith("@") else 1])
 
 
 def _links_from(path: Path) -> Iterator[Path]:

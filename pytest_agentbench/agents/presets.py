@@ -72,6 +72,7 @@ def _claude_code(program: str, endpoint: Endpoint, url: str, settings: AgentSett
     argv += ["--disallowedTools", "WebFetch,WebSearch", "--safe-mode", "--setting-sources", "user"]
     argv += ["--effort", settings.reasoning_effort] if settings.reasoning_effort else []
     env = {"API_TIMEOUT_MS": str(_PATIENCE_MS), "CLAUDE_CODE_MAX_RETRIES": str(_STREAM_RETRIES)}
+    env["IS_SANDBOX"] = "1"  # Otherwise it refuses to skip permissions as root, which it is in a task's own image.
     for feature in ("NONESSENTIAL_TRAFFIC", "NONSTREAMING_FALLBACK", "BACKGROUND_TASKS"):
         env[f"CLAUDE_CODE_DISABLE_{feature}"] = "1"
     others = [f"ANTHROPIC_DEFAULT_{tier}_MODEL" for tier in ("HAIKU", "SONNET", "OPUS", "FABLE")]

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.hashing import digest
+from ..sandbox.mounts import in_system
+from ..sandbox.spec import SYSTEM_PATH
 from .choice import Choice
 from .command import CommandAgent, Invocation
 from .installation import Installation
@@ -74,15 +76,18 @@ def preset_agent(choice: Choice, root: Path) -> CommandAgent:
     for needed in preset.needs:
         if not (helper := installation.add_program(needed)):
             raise InputError(f"{name} needs the program {needed}, and would do worse without it. Install it.")
-        installation.path.append(str(helper.parent))
+        if not in_system(helper):
+            installation.path.append(str(helper.parent))
     _check_mounts(installation, root)
     named = model.partition("/")[0] in preset.providers
     endpoint = settings.endpoint(model if named else f"{preset.providers[0]}/{model}")
     # A new version of the program is another agent.
     manifests = [file for folder in program.parents[:2] if (file := folder / "package.json").is_file()]
     source = digest(choice.spec, settings.decisive(), program.stat().st_size, source_hash(manifests))
+    # In a task's own image, a system program is on the PATH but not at its own path.
+    command = program.name if str(program.parent) in SYSTEM_PATH.split(":") else str(program)
     agent = CommandAgent(
-        lambda url: preset.invoke(str(program), endpoint, url, settings), installation, endpoint, settings, source
+        lambda url: preset.invoke(command, endpoint, url, settings), installation, endpoint, settings, source
     )
     agent.shown = _declared(choice)
     return agent

@@ -20,6 +20,7 @@ from ..core.rules import Rules
 from ..core.task import Problem
 from ..host.cache import Progress
 from ..models.meter import Meter
+from ..sandbox.docker.task_images import TaskImage
 from ..sandbox.runtime import Runtime
 from ..sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
 
@@ -75,6 +76,13 @@ class HasEnvironment(Protocol):
     def diagnose(self) -> list[Finding]:
         """Check that this machine has what the benchmark needs, for ``agentbench doctor``."""
         return []
+
+
+class HasImages(Protocol):
+    """Each task runs in an image of its own, on the Docker engine, whichever sandbox the other benchmarks use."""
+
+    def image(self, task: Any) -> TaskImage:
+        """Describe the task's image. This needs no engine."""
 
 
 class Converses(Protocol):

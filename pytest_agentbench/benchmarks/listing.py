@@ -21,6 +21,8 @@ class BenchmarkOptions:
     models: Mapping[str, NamedModel] = field(default_factory=dict)
     rounds: int | None = None
     judge_explores: bool = False
+    #: Whether tasks that ask for a network get one. None if the user has not said.
+    network: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -172,7 +172,15 @@ def _benchmark_options(config: pytest.Config) -> BenchmarkOptions:
         if (text := _value(config, role))
     }
     rounds = _number(config, "rounds", int)
-    return BenchmarkOptions(_switch(config, "official"), models, rounds, _switch(config, "judge_explores"))
+    official, explores = _switch(config, "official"), _switch(config, "judge_explores")
+    return BenchmarkOptions(official, models, rounds, explores, _network(config))
+
+
+def _network(config: pytest.Config) -> bool | None:
+    text = _value(config, "network").strip().lower()
+    if text not in ("", "on", "off"):
+        raise InputError(f"{_source(config, 'network')} takes on or off, not {text!r}.")
+    return text == "on" if text else None
 
 
 def _gate(config: pytest.Config) -> GateSettings:

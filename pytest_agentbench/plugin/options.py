@@ -32,6 +32,7 @@ _SINGLE = {
     "user": ("MODEL", "The model that plays the user in a conversation. Default: the judge."),
     "rounds": ("N", "The most messages of the agent's in a conversation. Default: the benchmark's own."),
     "sandbox": ("NAME", "auto (default), bwrap, docker, or local, which has no isolation."),
+    "network": ("on|off", "Whether tasks with their own image get the network that they ask for. Default: none does."),
     "image": ("NAME", "The docker sandbox's image. Default: AGENTBENCH_IMAGE, or python:3.10-slim plus git and more."),
 }
 #: The options that take none.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ..benchmarks.abilities import HasDataset, ability
+from ..benchmarks.abilities import HasDataset, HasImages, ability
 from ..benchmarks.grading import grading_conditions
 from ..core.agent import CIRCUMSTANCES
 from ..core.hashing import digest
@@ -17,6 +17,7 @@ from ..results.manifest import BenchmarkPlan, Manifest
 from .options import RunOptions
 from .plan import PlannedAttempt
 
+_OWN_IMAGE = "docker (the task's own image)"
 _SAMPLES = "These are the bundled samples, which show that everything works but rank no agent."
 
 
@@ -73,7 +74,7 @@ def _plan(planned: PlannedAttempt, test: str, sandbox: str, grade_timeout: float
         metric=chosen.benchmark.metric,
         grading={
             **grading_conditions(chosen.benchmark, grade_timeout),
-            "sandbox": sandbox,
+            "sandbox": _OWN_IMAGE if ability(chosen.benchmark, HasImages) else sandbox,
             "test": test,
             "retries": rules.retries,
             "longest_command": rules.longest_command,

@@ -13,7 +13,7 @@ from ..agents.lookup import find_callable
 from ..agents.programs import command_agent, preset_agent
 from ..agents.python import PythonAgent
 from ..agents.source import with_local_imports
-from ..benchmarks.abilities import Converses, ability
+from ..benchmarks.abilities import Converses, HasImages, ability
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.errors import InputError
 from ..gate.order import seed_for
@@ -23,8 +23,10 @@ from ..host.secrets import redact
 from ..models.prices import HOW_TO_PRICE
 from ..results.agent_record import with_findings
 from ..results.manifest import Manifest, Shard
-from ..sandbox import choose_sandbox
+from ..sandbox import choose_sandbox, hidden_paths
+from ..sandbox.docker import Docker
 from ..sandbox.runtime import Runtime
+from ..sandbox.spec import Sandbox
 from . import description
 from .coordination import Coordination
 from .folders import DEFAULT_PARENT
@@ -83,8 +85,14 @@ def open_runtime(benchmarks: Sequence[ChosenBenchmark], options: RunOptions, coo
     private = [options.root, options.root / DEFAULT_PARENT]
     results = options.results.parent if options.results and options.subfolder else options.results
     private += filter(None, [results, *(chosen.path for chosen in benchmarks)])
-    sandbox = choose_sandbox(options.sandbox, private, options.image)
-    runtime = Runtime(sandbox, coordinator.say, coordinator.invocation(), options.grade_timeout)
+    hidden = hidden_paths(private)
+    with_images = [chosen.name for chosen in benchmarks if ability(chosen.benchmark, HasImages)]
+    sandbox: Sandbox = Docker(hidden, options.image)
+    if with_images and (problem := sandbox.problem()):
+        raise InputError(f"The tasks of {with_images[0]} run in images of their own, which need Docker. {problem}")
+    if len(with_images) < len(benchmarks):
+        sandbox = choose_sandbox(options.sandbox, private, options.image)
+    runtime = Runtime(sandbox, coordinator.say, coordinator.invocation(), options.grade_timeout, hidden)
     runtime.shared("cache", in_use)
     return runtime
 
@@ -116,11 +124,18 @@ def start_run(harness: Harness, manifest: Manifest, attempts: Mapping[str, Plann
     coordinator, sandbox = harness.coordinator, harness.runtime.sandbox
     header = [description.header(manifest, sandbox.name, harness.options.label), *notes]
     header += harness.traits.notes(max(planned.rules.attempts for planned in attempts.values()))
-    header += sandbox.prepare(coordinator.say)
+    images, sandboxed = set(), set()
+    for planned in attempts.values():
+        if source := ability(planned.chosen.benchmark, HasImages):
+            images.add(source.image(planned.task))
+        else:
+            sandboxed.add(planned.chosen.name)
+    header += harness.runtime.engine.prepare(images) if images else []
+    header += sandbox.prepare(coordinator.say) if sandboxed else []
     if sandbox.warning:
         header.append(sandbox.warning)
-        for plan in manifest.benchmarks.values():
-            plan.caveats.append(sandbox.warning)
+        for name in sandboxed:
+            manifest.benchmarks[name].caveats.append(sandbox.warning)
     slots = {test: planned.slot for test, planned in attempts.items()}
     coordinator.start(manifest, slots, outline(attempts.values()), redact(header))
 

@@ -11,12 +11,16 @@ from .local import Local
 from .spec import Sandbox
 
 
+def hidden_paths(private: Sequence[Path]) -> list[Path]:
+    return [Path(__file__).parent.parent, cache_dir(), Path.home(), Path.cwd(), *private]
+
+
 def choose_sandbox(name: str, private: Sequence[Path] = (), image: str | None = None) -> Sandbox:
     """Return the sandbox of this name, after checking that it works on this machine.
 
     ``auto`` takes the first working sandbox that isolates.
     """
-    hidden = [Path(__file__).parent.parent, cache_dir(), Path.home(), Path.cwd(), *private]
+    hidden = hidden_paths(private)
     sandboxes: list[Sandbox] = [Bubblewrap(hidden), Docker(hidden, image), Local()]
     candidates = [box for box in sandboxes if box.name == name or (name == "auto" and not box.warning)]
     if not candidates:

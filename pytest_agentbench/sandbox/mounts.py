@@ -11,6 +11,11 @@ PROVIDED = "/opt/agentbench"
 VENV = f"{PROVIDED}/venv"
 #: Git distrusts another user's repository, unless it has these variables.
 TRUSTING_GIT = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
+_SYSTEM = [Path(folder) for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib64")]
+
+
+def in_system(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in _SYSTEM) and not path.is_relative_to("/usr/src")
 
 
 def data_folder(variable: str) -> str:

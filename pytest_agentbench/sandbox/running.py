@@ -19,7 +19,8 @@ from .tunnel import Tunnel
 
 # Each module is listed after those that it imports, because the bootstrap runs them in this order.
 _GUEST_MODULES = ["wire", "processes", "scratch", "relay", "clock", "job", "transfer", "server"]
-_BOOTSTRAP = """\
+#: This reads the guest's modules from standard input. Its server then serves the host, or else the last module does.
+BOOTSTRAP = """\
 import sys
 sys.path = [path for path in sys.path if path]
 import json
@@ -30,7 +31,7 @@ for name, source in sources.items():
     module.__package__ = "_guest"
     setattr(package, name, module)
     exec(compile(source, "<sandbox>/" + name, "exec"), vars(module))
-package.server.serve(settings)
+getattr(package, "server", module).serve(settings)
 """
 # The guest gets this long for its own work, which is enough even on a badly overloaded machine.
 _PATIENCE_SECONDS = 120
@@ -65,11 +66,11 @@ class RunningSandbox:
         self._sending = threading.Lock()
         self._runs_a_command = False
         self._stderr = b""
-        sources = {name: _source(Path(wire.__file__).with_name(f"{name}.py")) for name in _GUEST_MODULES}
+        sources = guest_sources(_GUEST_MODULES)
         if program:
             sources["program"] = _source(program)
-        self._guest = guest = sandbox.launch(spec, _BOOTSTRAP)
-        self.layout = guest.layout
+        self._guest = guest = sandbox.launch(spec, BOOTSTRAP)
+        self.layout, self.host_folder = guest.layout, guest.layout.host_folder
         self._requests, self._replies = guest.stdin, guest.stdout
         settings = {**asdict(guest.layout), "limits": asdict(spec.limits), "preload": list(preload)}
         settings["command_env"] = dict(spec.command_env)
@@ -198,6 +199,10 @@ class RunningSandbox:
             return reply
         finally:
             tunnel.close()
+
+
+def guest_sources(modules: Sequence[str]) -> dict[str, str]:
+    return {name: _source(Path(wire.__file__).with_name(f"{name}.py")) for name in modules}
 
 
 @cache

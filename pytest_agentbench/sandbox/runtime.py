@@ -1,12 +1,17 @@
 """What one pytest process shares between its attempts."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..core.errors import InfrastructureError
 from ..host.cache import Progress
+from .docker.task_container import ContainerSpec, TaskContainer
+from .docker.task_engine import ContainerSite, TaskEngine
+from .docker.task_images import ReadyImage, TaskImage
+from .sites import SandboxSite
 from .spec import Sandbox, Spec
 from .venvs import Recipe
 from .workspace import SandboxedWorkspace
@@ -22,6 +27,8 @@ class Runtime:
     invocation: str
     #: The seconds for one grading. None stands for the benchmark's own limit.
     grade_timeout: float | None = None
+    #: No container may see these paths of the host's.
+    hidden: Sequence[Path] = ()
     _shared: dict[str, Any] = field(default_factory=dict)
     _exits: ExitStack = field(default_factory=ExitStack)
 
@@ -44,7 +51,23 @@ class Runtime:
 
     def workspace(self, requirements: Sequence[str]) -> SandboxedWorkspace:
         """Make an empty workspace on the Python at hand, with these packages."""
-        return SandboxedWorkspace(self.sandbox, lambda: self.python(requirements))
+        return SandboxedWorkspace(SandboxSite(self.sandbox, lambda: self.python(requirements)))
+
+    @property
+    def engine(self) -> TaskEngine:
+        return self.shared("engine", lambda: closing(TaskEngine(self.hidden, self.progress)))
+
+    def image(self, image: TaskImage) -> ReadyImage:
+        """Pull or build a task's own image, if the engine lacks it."""
+        return self.engine.image(image)
+
+    def container(self, spec: ContainerSpec) -> TaskContainer:
+        """Start a new container of a task's own image. The caller closes it."""
+        return self.engine.start(spec)
+
+    def container_workspace(self, spec: ContainerSpec) -> SandboxedWorkspace:
+        """Make a workspace that is a container of a task's own image."""
+        return SandboxedWorkspace(ContainerSite(self.engine, spec))
 
     def close(self) -> None:
         self._exits.close()

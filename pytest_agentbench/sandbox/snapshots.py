@@ -18,6 +18,7 @@ from ..host.cache import Progress, build_once, cache_dir, locked, note_use
 from ..host.files import write_text
 from ..host.git import git, git_online, git_text, without_credentials
 from .runtime import Runtime
+from .sites import SandboxSite
 from .spec import Spec, sandbox_owner
 from .workspace import SandboxedWorkspace
 
@@ -43,7 +44,7 @@ def snapshot_workspace(url: str, revision: str, files: Mapping[str, Path], runti
         snapshot = runtime.shared(f"snapshot {url} {revision}", lambda: nullcontext(_snapshot(url, revision, runtime)))
         return replace(runtime.python(), project=snapshot)
 
-    workspace = SandboxedWorkspace(runtime.sandbox, spec)
+    workspace = SandboxedWorkspace(SandboxSite(runtime.sandbox, spec))
     for name, file in files.items():
         workspace._handle.stage(name, file)
     return workspace

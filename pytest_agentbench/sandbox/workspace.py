@@ -5,25 +5,28 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from ..core.errors import InfrastructureError
 from ..core.transcript import Transcript
 from ..core.workspace import CommandResult
 from ..host.file_watch import WATCH
 from .ownership import share_with
-from .running import RunningSandbox
-from .spec import HostFolder, Sandbox, Spec
+from .sites import Box, Site
+from .spec import HostFolder
 
 T = TypeVar("T")
+B = TypeVar("B", bound=Box, default=Any)
 
 
-class WorkspaceHandle:
+class WorkspaceHandle(Generic[B]):
     """The harness's side of a workspace."""
 
-    def __init__(self, sandbox: Sandbox, spec: Callable[[], Spec]) -> None:
+    def __init__(self, site: Site[B]) -> None:
+        self.site = site
         self.transcript = Transcript()
         #: What ``record`` calls. It outlasts the attempt, since a late call has cost money too.
         self.recorder: Callable[..., None] | None = None
@@ -34,13 +37,11 @@ class WorkspaceHandle:
         self.longest_command = math.inf
         #: What the workspace's folder on the host is named after.
         self.label = ""
-        self._sandbox = sandbox
-        self._prepare = spec
-        self._spec: Spec | None = None
-        self._box: RunningSandbox | None = None
+        self._prepared = False
+        self._box: B | None = None
         #: What was done before the agent came. It is done again for each further try.
-        self._set_up: list[Callable[[RunningSandbox], object]] = []
-        self._pending: list[Callable[[RunningSandbox], object]] = []
+        self._set_up: list[Callable[[B], object]] = []
+        self._pending: list[Callable[[B], object]] = []
         self._stubs: dict[str, str | None] = {}
         self._handed_over = False
         self._closed = False
@@ -54,24 +55,23 @@ class WorkspaceHandle:
         self.acting_thread: int | None = None
         self._dismissal: BaseException | None = None
 
-    @property
-    def project(self) -> Path | None:
-        """The folder that the workspace starts as, if that has been prepared."""
-        return self._spec.project if self._spec else None
-
-    def prepare(self) -> Spec:
+    def prepare(self) -> None:
         """Build what the sandbox needs, which may take minutes. Otherwise its first use does."""
-        self._spec = self._spec or self._prepare()
-        return self._spec
+        self.site.prepare()
+        self._prepared = True
 
-    def use(self, action: Callable[[RunningSandbox], T]) -> T:
+    def prepared_project(self) -> Path | None:
+        self.prepare()
+        return self.site.project
+
+    def use(self, action: Callable[[B], T]) -> T:
         with self._running() as box:
             result = action(box)
         if not self._handed_over:
             self._set_up.append(action)
         return result
 
-    def use_for_agent(self, action: Callable[[RunningSandbox], T]) -> T:
+    def use_for_agent(self, action: Callable[[B], T]) -> T:
         with self._acting:
             self.check_dismissal()
             return self.use(action)
@@ -91,7 +91,7 @@ class WorkspaceHandle:
         shared = self._shared
         if shared is None or self._pending:
             with self._running(on_host=True) as box:
-                shared = self._shared = box.layout.host_folder
+                shared = self._shared = box.host_folder
         assert shared
         WATCH.workspace = shared.path
         return Path(shared.path)
@@ -99,12 +99,12 @@ class WorkspaceHandle:
     def stage(self, path: str, content: str | Path) -> None:
         """Provide some text or a file of the host's, without starting the sandbox for it."""
 
-        def write(box: RunningSandbox) -> None:
+        def write(box: B) -> None:
             box.write(path, content.read_bytes() if isinstance(content, Path) else _encode(content))
 
         self.at_start(write)
 
-    def at_start(self, action: Callable[[RunningSandbox], object]) -> None:
+    def at_start(self, action: Callable[[B], object]) -> None:
         """Have something done before the sandbox's next use, without starting it for that."""
         self._pending.append(action)
         if not self._handed_over:
@@ -122,6 +122,8 @@ class WorkspaceHandle:
                 self._box.close()
                 self._box, self._shared, self._pending = None, None, list(self._set_up)
             self._handed_over, self.transcript, self._programs = True, transcript, programs
+        if self._prepared and self.site.starts_slowly:
+            self.use(lambda box: None)
 
     def collect(self, path: str) -> str | None:
         """Read a file that the agent left, if it did. Raises OSError for one that is refused."""
@@ -146,16 +148,18 @@ class WorkspaceHandle:
             self._archives.close()
 
     @contextmanager
-    def _running(self, on_host: bool = False) -> Iterator[RunningSandbox]:
+    def _running(self, on_host: bool = False) -> Iterator[B]:
         """Yield the sandbox, started and set up. Before and after, let it and the host write to each other's files."""
         try:
             with self._acting, self._as_acting_thread():
                 with self._starting:
                     if self._closed:
                         raise RuntimeError("This workspace's attempt has ended. Use the one passed to each call.")
-                    box = self._box = self._box or self._start(replace(self.prepare(), on_host=on_host))
-                    if on_host and not box.layout.host_folder:
-                        box = self._move_to_host(box)
+                    box = self._box = self._box or self.site.start(self._programs, self.label, on_host=on_host)
+                    if on_host and not box.host_folder:
+                        self._box = self.site.move_to_host(box, self._programs, self.label)
+                        box.close()
+                        box = self._box
                     self._share_files()
                     self._catch_up(box)
                 try:
@@ -174,26 +178,11 @@ class WorkspaceHandle:
         finally:
             self.acting_thread = None
 
-    def _start(self, spec: Spec) -> RunningSandbox:
-        try:
-            return RunningSandbox(self._sandbox, replace(spec, programs=self._programs, label=self.label))
-        except OSError as error:
-            raise InfrastructureError(f"The sandbox does not start: {error}") from None
-
-    def _move_to_host(self, old: RunningSandbox) -> RunningSandbox:
-        """Replace the sandbox by one with the same files, whose workspace is a folder on the host."""
-        with old.exported() as archives:
-            new = self._start(replace(self.prepare(), project=None, on_host=True))
-            new.restore(archives)
-        self._box = new
-        old.close()
-        return new
-
     def _share_files(self) -> None:
         if shared := self._shared:
             share_with(shared.user, Path(shared.path))
 
-    def _catch_up(self, box: RunningSandbox) -> None:
+    def _catch_up(self, box: B) -> None:
         try:
             while self._pending:
                 self._pending.pop(0)(box)
@@ -204,8 +193,8 @@ class WorkspaceHandle:
 class SandboxedWorkspace:
     """The agent's side of a workspace. See ``Workspace`` for what the methods promise."""
 
-    def __init__(self, sandbox: Sandbox, spec: Callable[[], Spec]) -> None:
-        self._handle = WorkspaceHandle(sandbox, spec)
+    def __init__(self, site: Site[Any]) -> None:
+        self._handle: WorkspaceHandle = WorkspaceHandle(site)
 
     @property
     def path(self) -> Path:
@@ -232,7 +221,7 @@ class SandboxedWorkspace:
         )
         output = outcome.output
         if outcome.exceeded not in (None, "time"):
-            output += f"\n[stopped: the command {self._handle.prepare().limits.describe(outcome.exceeded, timeout)}]\n"
+            output += f"\n[stopped: the command {self._handle.site.limits.describe(outcome.exceeded, timeout)}]\n"
         exit_code = outcome.status if outcome.status >= 0 else 128 - outcome.status
         result = CommandResult(output, exit_code, timed_out=outcome.exceeded == "time")
 

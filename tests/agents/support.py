@@ -6,6 +6,7 @@ from pytest_agentbench.agents.python import PythonAgent
 from pytest_agentbench.core.attempt import Answer
 from pytest_agentbench.core.transcript import Transcript
 from pytest_agentbench.models.journal import Journal
+from pytest_agentbench.sandbox.sites import SandboxSite
 from pytest_agentbench.sandbox.workspace import WorkspaceHandle
 
 from ..models.support import Accounts
@@ -30,7 +31,7 @@ class Attempt:
 
     def run(self, function, timeout=60):
         """Call ``function(record)`` as the agent, and return what it returns."""
-        handle = WorkspaceHandle(None, None)
+        handle = WorkspaceHandle(SandboxSite(None, None))
         agent = PythonAgent(lambda problem, workspace: function(handle.recorder), choose("agent", {}, Path()))
         return agent.answer(Request(None, None, None, None, handle, timeout, self.meter, self.transcript, Answer)).text
 

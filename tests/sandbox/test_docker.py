@@ -17,6 +17,7 @@ from pytest_agentbench.benchmarks.bigcodebench.grader import Grader
 from pytest_agentbench.core.transcript import Transcript
 from pytest_agentbench.sandbox.docker import Docker, base_images
 from pytest_agentbench.sandbox.docker.engine import connect, find_image
+from pytest_agentbench.sandbox.sites import SandboxSite
 from pytest_agentbench.sandbox.spec import Limits, Spec
 from pytest_agentbench.sandbox.venvs import Recipe
 from pytest_agentbench.sandbox.workspace import SandboxedWorkspace
@@ -58,7 +59,7 @@ def open_workspace():
     with ExitStack() as stack:
 
         def start(spec, sandbox=None, programs=()):
-            workspace = SandboxedWorkspace(sandbox or Docker(), lambda: spec)
+            workspace = SandboxedWorkspace(SandboxSite(sandbox or Docker(), lambda: spec))
             stack.enter_context(closing(workspace._handle)).hand_over(Transcript(), programs)
             return workspace
 

@@ -21,6 +21,7 @@ import pytest_agentbench
 from pytest_agentbench import CommandResult
 from pytest_agentbench.sandbox import choose_sandbox
 from pytest_agentbench.sandbox.bwrap import Bubblewrap
+from pytest_agentbench.sandbox.sites import SandboxSite
 from pytest_agentbench.sandbox.spec import Limits, Spec
 from pytest_agentbench.sandbox.venvs import Recipe
 from pytest_agentbench.sandbox.workspace import SandboxedWorkspace
@@ -31,7 +32,7 @@ SMALL = Limits(memory=200 << 20, processes=20, disk=20 << 20, output=4 << 20)
 
 
 def open_in(stack, sandbox):
-    workspace = SandboxedWorkspace(sandbox, lambda: Spec(Recipe(), limits=SMALL))
+    workspace = SandboxedWorkspace(SandboxSite(sandbox, lambda: Spec(Recipe(), limits=SMALL)))
     stack.enter_context(closing(workspace._handle))
     return workspace
 
@@ -176,7 +177,7 @@ class TestLimits:
         sleep = unique_sleep()
         script = f"""
 from pytest_agentbench.sandbox import choose_sandbox, spec, venvs, workspace
-host = workspace.SandboxedWorkspace(choose_sandbox({sandbox.name!r}), lambda: spec.Spec(venvs.Recipe()))
+host = workspace.SandboxedWorkspace(SandboxSite(choose_sandbox({sandbox.name!r}), lambda: spec.Spec(venvs.Recipe())))
 host.run("(setsid {sleep} &); {sleep}")
 """
         with subprocess.Popen([sys.executable, "-"], stdin=subprocess.PIPE, text=True) as process:
@@ -242,7 +243,7 @@ from pytest_agentbench.sandbox.bwrap import Bubblewrap
 from pytest_agentbench.sandbox.spec import Spec
 from pytest_agentbench.sandbox.venvs import Recipe
 from pytest_agentbench.sandbox.workspace import SandboxedWorkspace
-workspace = SandboxedWorkspace(Bubblewrap(), lambda: Spec(Recipe()))
+workspace = SandboxedWorkspace(SandboxSite(Bubblewrap(), lambda: Spec(Recipe())))
 workspace.write("a", "b")
 print(os.getuid(), workspace.run("cat a; id -u; touch /usr/x").output)
 (workspace.path / "c").write_text((workspace.path / "a").read_text())

@@ -14,6 +14,7 @@ from ...core.workspace import Workspace
 from ...host.cache import Progress
 from ...host.text import count
 from ...sandbox.runtime import Runtime
+from ...sandbox.sites import SandboxSite
 from ...sandbox.venvs import Recipe
 from ...sandbox.workspace import SandboxedWorkspace
 from .. import abilities
@@ -103,7 +104,7 @@ class BigCodeBench(
     def workspace(self, task: CodeTask, runtime: Runtime) -> SandboxedWorkspace:
         grader = self._grader(runtime)
         references.check_data(task, grader, runtime)
-        return SandboxedWorkspace(runtime.sandbox, lambda: grader.environment.spec)
+        return SandboxedWorkspace(SandboxSite(runtime.sandbox, lambda: grader.environment.spec))
 
     def reference_fault(self, task: CodeTask, runtime: Runtime) -> str | None:
         return references.reference_fault(task, self._grader(runtime), runtime)

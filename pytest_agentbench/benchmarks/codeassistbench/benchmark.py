@@ -17,6 +17,7 @@ from ...models.meter import Meter
 from ...models.model import DEFAULT_TIMEOUT
 from ...sandbox.docker.images import engine_problem
 from ...sandbox.runtime import Runtime
+from ...sandbox.sites import SandboxSite
 from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
 from .. import abilities
@@ -150,7 +151,7 @@ class CodeAssistBench(
         if issue.dockerfile:
             validation.require_engine()
         if not issue.commit:
-            return SandboxedWorkspace(runtime.sandbox, _no_commit)
+            return SandboxedWorkspace(SandboxSite(runtime.sandbox, _no_commit))
         url = issue.repository
         if self._samples:
             url = str(sample_repository(url.rpartition("/")[2]))

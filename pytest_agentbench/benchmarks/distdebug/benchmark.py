@@ -127,7 +127,7 @@ class DistDebug(
     def grade(self, task: DiagnosisTask, solution: str, workspace: Workspace) -> Grade:
         # The lines are quoted only if the agent needed the snapshot, so that a replay clones nothing.
         handle = current_attempt().handle
-        return grade_diagnosis(task.incident.gold, solution, handle.project if handle else None)
+        return grade_diagnosis(task.incident.gold, solution, handle.site.project if handle else None)
 
     def collect_answer(self, task: DiagnosisTask, returned: object, handle: WorkspaceHandle | None) -> Answer:
         return with_answer_file(diagnosis.read_answer, self.answer_file, returned, handle)

@@ -54,7 +54,7 @@ class Checkout:
     @property
     def origin(self) -> Path:
         """The host's snapshot that the workspace began as. No sandbox can write to it."""
-        project = self._handle.prepare().project
+        project = self._handle.prepared_project()
         assert project
         return project
 
@@ -74,7 +74,7 @@ class Checkout:
         outcome = self._handle.use(lambda box: box.run(command, timeout=timeout, cwd=".", env=env, stdin=b""))
         limit = None
         if outcome.exceeded:
-            words = self._handle.prepare().limits.describe(outcome.exceeded, timeout)
+            words = self._handle.site.limits.describe(outcome.exceeded, timeout)
             limit = BrokenLimit(words, "timeout" if outcome.exceeded == "time" else "limit")
         return outcome.status, limit, outcome.output
 
@@ -130,7 +130,7 @@ def _spec(task: PatchTask, sandbox: Sandbox, runtime: Runtime) -> Spec:
     else:
         clone = cache_dir() / "clones" / f"files-{files_hash(start)}.git"
         url, revision = str(build_once(clone, lambda folder: commit_files(folder, start))), "main"
-    spec = Spec(recipe, env=env, project=snapshot_workspace(url, revision, {}, runtime)._handle.prepare().project)
+    spec = Spec(recipe, env=env, project=snapshot_workspace(url, revision, {}, runtime)._handle.prepared_project())
     if not task.environment.setup:
         return replace(spec, command_env=command_variables(task.environment))
     setup = Setup(task.environment, sandbox, spec, runtime.progress)

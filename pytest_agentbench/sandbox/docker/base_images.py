@@ -9,12 +9,14 @@ from ...core.errors import InfrastructureError
 from ...core.hashing import digest
 from ...host.cache import Progress, cache_dir, locked
 from .engine import engine_faults, find_image
+from .kept_images import note_image
 from .leftovers import LABEL
 
 if TYPE_CHECKING:
     from docker import APIClient
 
 NAME_ANOTHER = "name another image with --agentbench-image"
+_REMEDY = f"Check its name, the network and `docker login`, or {NAME_ANOTHER}"
 _REPORT_SECONDS = 5
 
 
@@ -33,11 +35,12 @@ def provide_base(api: "APIClient", name: str, architecture: str | None, progress
     Pulling another architecture does not change what the name means in the user's engine.
     """
     with locked(cache_dir() / "images" / digest(name)):
-        if (found := find_image(api, name)) is None:
-            _pull(api, name, None, progress)
+        if is_new := (found := find_image(api, name)) is None:
+            pull(api, name, None, progress, _REMEDY)
             found = find_image(api, name)
         if found is None:
             raise InfrastructureError(f"The engine has no image {name} even after a pull. Pull it, or {NAME_ANOTHER}.")
+        note_image(name, is_new=is_new)
         platform = None
         if architecture not in (None, found["Architecture"]):
             foreign = f"{LABEL}:{architecture}-{digest(name)}"
@@ -54,7 +57,7 @@ def _pull_beside(api: "APIClient", name: str, native: str, foreign: str, platfor
     from docker.utils import parse_repository_tag
 
     try:
-        _pull(api, name, platform, progress)
+        pull(api, name, platform, progress, _REMEDY)
     except InfrastructureError as error:
         progress(f"{error}\nThe image at hand is tried instead.")
         return
@@ -64,7 +67,7 @@ def _pull_beside(api: "APIClient", name: str, native: str, foreign: str, platfor
         api.tag(native, *parse_repository_tag(name))
 
 
-def _pull(api: "APIClient", name: str, platform: str | None, progress: Progress) -> None:
+def pull(api: "APIClient", name: str, platform: str | None, progress: Progress, remedy: str) -> None:
     progress(f"Pulling the image {name}{f' for {platform}' if platform else ''}. This happens once.")
     layers: dict[str, int] = {}
     reported = time.monotonic()
@@ -79,6 +82,4 @@ def _pull(api: "APIClient", name: str, platform: str | None, progress: Progress)
                     progress(f"  {sum(layers.values()) / 1e6:,.0f} MB so far")
                     reported = time.monotonic()
     except InfrastructureError as error:
-        raise InfrastructureError(
-            f"Cannot pull the image {name}. Check its name, the network and `docker login`, or {NAME_ANOTHER}.\n{error}"
-        ) from None
+        raise InfrastructureError(f"Cannot pull the image {name}. {remedy}.\n{error}") from None

@@ -8,11 +8,11 @@ from pathlib import Path
 from ...host.files import remove_tree
 from ..guest.wire import write_all
 from ..spec import Layout
-from .container import STDOUT, Container
+from .streams import STDOUT, Streams
 
 
 class ContainerProcess:
-    def __init__(self, container: Container, layout: Layout) -> None:
+    def __init__(self, container: Streams, layout: Layout) -> None:
         """Start copying between the pipes and the container, which must already be running."""
         self.layout = layout
         self._container = container
@@ -21,6 +21,9 @@ class ContainerProcess:
         self.stdin, self.stdout = os.fdopen(stdin, "wb", 0), os.fdopen(stdout, "rb", 0)
         threading.Thread(target=self._carry_in, args=(requests,), daemon=True).start()
         threading.Thread(target=self._carry_out, args=(replies,), daemon=True).start()
+
+    def hang_up(self) -> None:
+        self._container.hang_up()
 
     def stop(self) -> bytes:
         self._container.close()

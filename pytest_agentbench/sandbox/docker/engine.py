@@ -53,6 +53,16 @@ def find_image(api: "APIClient", name: str) -> dict[str, Any] | None:
             return None
 
 
+def is_podman(api: "APIClient") -> bool:
+    with engine_faults():
+        return any("Podman" in part["Name"] for part in api.version().get("Components", []))
+
+
+def is_rootless(api: "APIClient") -> bool:
+    with engine_faults():
+        return any("rootless" in option for option in api.info().get("SecurityOptions") or [])
+
+
 @contextmanager
 def engine_faults() -> Iterator[None]:
     """Turn whatever a call of the SDK raises into an ``InfrastructureError``."""

@@ -86,7 +86,8 @@ def built_image(
         try:
             with engine_faults():
                 sweep(api)
-                log, failure = _build(api, context, image, timeout, cached)
+                source = {"fileobj": context, "custom_context": True, "nocache": not cached}
+                log, failure = build(api, source, image, BUILD, timeout)
                 # The engine's message quotes the step that failed, so the Dockerfile's own words do not count.
                 if failure and failure.rstrip().endswith(_FULL_DISK) and _FULL_DISK not in dockerfile:
                     raise InfrastructureError(f"The Docker engine's disk is full. Free some space.\n\n{failure}")
@@ -119,25 +120,21 @@ def _context(dockerfile: str, files: Mapping[str, str]) -> io.BytesIO:
     return context
 
 
-def _build(
-    api: "APIClient", context: io.BytesIO, image: str, timeout: float, cached: bool
+def build(
+    api: "APIClient", source: Mapping[str, Any], image: str, purpose: str, timeout: float
 ) -> tuple[BoundedLog, str | None]:
-    """Run the build, and return its log with the reason for its failure, which is None if it succeeded."""
+    """Run the build, and return its log with the reason for its failure, which is None if it succeeded.
+
+    ``source`` holds the Docker SDK's arguments that say what to build.
+    """
     from docker.errors import APIError
 
     log, failure, deadline = BoundedLog(), None, time.monotonic() + timeout
     limits: Any = {"memory": _LIMITS.memory, "memswap": _LIMITS.memory}
-    options: dict[str, Any] = {"tag": image, "labels": labels(BUILD), "rm": True, "forcerm": True, "timeout": timeout}
+    options: dict[str, Any] = {"tag": image, "labels": labels(purpose), "rm": True, "forcerm": True, **source}
     try:
         with _hanging_up(api, deadline):
-            for event in api.build(
-                fileobj=context,
-                custom_context=True,
-                container_limits=limits,
-                decode=True,
-                nocache=not cached,
-                **options,
-            ):
+            for event in api.build(container_limits=limits, decode=True, timeout=timeout, **options):
                 log.add(event.get("stream", "").encode(errors="replace"))
                 failure = event.get("error", failure)
     except APIError as error:  # The engine refuses a Dockerfile that it cannot parse.

@@ -18,6 +18,7 @@ from ..venvs import PROGRAMS
 from .archives import packed
 from .container import Container
 from .engine import engine_faults, find_image
+from .kept_images import note_image
 from .leftovers import LABEL
 from .log import BoundedLog
 
@@ -81,6 +82,7 @@ def derive(api: "APIClient", parent: str, platform: str | None, layer: Layer, pr
         with suppress(OSError):
             turn.rmdir()
         build_once(turn, build)
+    note_image(name, is_new=True)
     python, *lacks = found["Config"]["Labels"][_FACTS].split(",")
     return DerivedImage(name, found["Id"], python, lacks)
 

@@ -14,14 +14,15 @@ from ...core.finding import Finding
 from ...host.cache import Progress
 from ...host.files import remove_tree
 from ..copies import private_copy
-from ..mounts import HOME, SCRATCH, TRUSTING_GIT, USER_ID, VENV, WORKSPACE, data_folder, mounts_and_masks
+from ..mounts import HOME, SCRATCH, TRUSTING_GIT, USER_ID, VENV, WORKSPACE, data_folder
 from ..spec import GuestProcess, HostFolder, Layout, Spec, base_environment
 from ..venvs import Recipe
 from .archives import packed
 from .container import Container
 from .container_process import ContainerProcess
-from .engine import connect, engine_faults, engine_problem, find_image
+from .engine import connect, engine_faults, engine_problem, find_image, is_podman, is_rootless
 from .leftovers import sweep
+from .program_mounts import program_mounts
 from .venvs import ImageVenv, ImageVenvs
 
 if TYPE_CHECKING:
@@ -107,9 +108,7 @@ class Docker:
 
     def _user_of_host_files(self) -> tuple[int, int]:
         """Return the user and the group that a container needs in order to write to a folder of ours."""
-        with engine_faults():
-            rootless = any("rootless" in option for option in self._api.info().get("SecurityOptions") or [])
-        if rootless:  # Such an engine runs as us, and shows our files as root's.
+        if is_rootless(self._api):  # Such an engine runs as us, and shows our files as root's.
             return 0, 0
         return (os.geteuid(), os.getegid()) if os.geteuid() else (USER_ID, USER_ID)
 
@@ -120,15 +119,9 @@ class Docker:
         # Room above each limit lets the guest see the breach, and name it, before the kernel steps in.
         scratch = f"{empty}{owned},mode=755,exec,size={limits.disk * 3 // 2}"
         memory = (limits.memory + limits.disk) * 3 // 2 + _SPARE_MEMORY
-        tmpfs = {folder: scratch for folder in _SCRATCH if folder not in on_disk}
-        tmpfs["/run"] = cover = f"{empty}mode=755"
-        mounts = []
-        for path, shown in mounts_and_masks(spec.programs, self._private):
-            if shown or not path.is_dir():
-                source = str(path.resolve()) if shown else os.devnull
-                mounts.append({"Type": "bind", "Source": source, "Target": str(path), "ReadOnly": True})
-            else:
-                tmpfs[str(path)] = cover
+        mounts, tmpfs = program_mounts(self._api, spec.programs, self._private)
+        tmpfs |= {folder: scratch for folder in _SCRATCH if folder not in on_disk}
+        tmpfs["/run"] = f"{empty}mode=755"
         return {
             "network_mode": None if spec.network else "none",
             "extra_hosts": {"sandbox": "127.0.0.1"},
@@ -152,5 +145,4 @@ class Docker:
 
     @cached_property
     def _is_podman(self) -> bool:
-        with engine_faults():
-            return any("Podman" in part["Name"] for part in self._api.version().get("Components", []))
+        return is_podman(self._api)

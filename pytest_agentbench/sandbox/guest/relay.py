@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import select
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import wire
 
@@ -81,3 +82,17 @@ class Relay:
         if not unsent and number in self._closing:
             self._sockets.pop(number).close()
             del self._unsent[number]
+
+
+def serve(settings: dict[str, Any]) -> None:
+    """Be a process that only relays, until the host hangs up. A task's own container runs no other part of the guest."""
+    relay = Relay((0, 1))
+    wire.send(1, {"port": relay.port})
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            readers, writers = relay.waits_for()
+            readable, writable, _ = select.select([0, *readers], writers, [])
+            relay.pump(readable, writable)
+            if 0 in readable:
+                message, (data,) = wire.receive(0)
+                relay.deliver(message["connection"], data)

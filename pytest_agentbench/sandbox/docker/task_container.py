@@ -1,0 +1,258 @@
+"""A container of a task's own image. Unlike a sandbox it is writable throughout, and its processes outlast a command."""
+
+import errno
+import os
+import secrets
+import shlex
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from ...core.errors import InfrastructureError
+from ..running import JobResult
+from ..spec import HostFolder, Limits
+from ..tunnel import Tunnel
+from .commands import Command
+from .container import Container
+from .engine import engine_faults
+from .log import BoundedLog
+from .relay import RelayProcess
+from .task_images import ReadyImage, TaskImage
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+# This first process reaps orphans while it waits for its standard input to end, which happens when the worker dies.
+# `read` takes over if a command kills `cat`.
+_FIRST_PROCESS = ["/bin/sh", "-c", "cat >/dev/null; read -r line"]
+_MOST_PROCESSES = 4096
+_KEPT_OUTPUT = 1 << 19
+_LARGEST_FILE = 16 << 20
+# Linux refuses a variable of 128 KiB, and a character takes up to four bytes.
+_LONGEST_VARIABLE = 30_000
+_FILE_SECONDS = 120
+_REFUSALS = {
+    errno.ENOENT: "No such file or directory",
+    errno.EISDIR: "It is not a regular file",
+    errno.ELOOP: "It is a symbolic link",
+}
+
+
+@dataclass(frozen=True)
+class ContainerSpec:
+    image: TaskImage
+    #: For these two, None stands for the image's own.
+    workdir: str | None = None
+    user: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False
+    #: For these two, None is no limit. Memory is in bytes.
+    cpus: float | None = None
+    memory: int | None = None
+    keeps_entrypoint: bool = False
+    #: This shell text comes before each of the agent's commands, and should print nothing.
+    preamble: str = ""
+    #: Whether the working directory may move to the host, for ``workspace.path``.
+    on_host: bool = False
+
+
+class TaskContainer:
+    """This is the host's handle on one running container. An interrupted command closes it."""
+
+    def __init__(
+        self, api: "APIClient", spec: ContainerSpec, image: ReadyImage, host: Mapping[str, Any] | None = None
+    ) -> None:
+        """Start the container. ``host`` adds to its host configuration, as mounts do."""
+        self.image = image
+        self.workdir = spec.workdir or image.workdir
+        self.host_folder: HostFolder | None = None
+        #: This shell text comes before each of the agent's commands.
+        self.preamble = spec.preamble
+        #: These are undone when the container has been removed.
+        self.exits = ExitStack()
+        self._api = api
+        self._user = spec.user or ""
+        self._command: Command | None = None
+        self._relay: RelayProcess | None = None
+        self._closed = False
+        argv = [*(image.entrypoint if spec.keeps_entrypoint else ()), *_FIRST_PROCESS]
+        options = {"user": image.user or "0", "hostname": "sandbox", "working_dir": self.workdir}
+        config = {**_host_config(api, spec), **(host or {})}
+        self._container = Container(
+            api, image.id, argv, "task", config, environment=dict(spec.env), platform=image.platform, **options
+        )
+        self.id = self._container.id
+        try:
+            self._container.start()
+        except BaseException:
+            self.close()
+            raise
+        self._printed = BoundedLog(2000)
+        threading.Thread(target=self._drain, daemon=True).start()
+
+    def run(
+        self,
+        command: str,
+        *,
+        timeout: float,
+        cwd: str = ".",
+        env: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        tunnel: Tunnel | None = None,
+    ) -> JobResult:
+        """Run a command as the agent. The tunnel serves its connections to the port that ``listen`` opened."""
+        script = "; ".join(filter(None, [self.preamble.strip(), f"cd -- {shlex.quote(cwd)} || exit 126", command]))
+        with ExitStack() as stack:
+            if tunnel:
+                assert self._relay
+                stack.enter_context(self._relay.serving(tunnel, self.stop_command))
+            result = self.execute(script, timeout=timeout, user=self._user, env=env, stdin=stdin)
+        self._give_files_to_host()
+        return result
+
+    def execute(
+        self,
+        command: str,
+        *,
+        timeout: float,
+        user: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        keep: int = _KEPT_OUTPUT,
+    ) -> JobResult:
+        """Run a command in the working directory, as this user or else the image's.
+
+        Of a long output, ``keep`` bytes from each end are returned.
+        """
+        status, ended = self._execute(command, timeout, user or "", env or {}, stdin, keep)
+        return JobResult(status, ended.exceeded, str(ended.log), b"")
+
+    def stop_command(self) -> None:
+        """Kill the command that another thread is waiting for, if there is one, with all that it started."""
+        if command := self._command:
+            command.stop()
+
+    def listen(self) -> int:
+        """Open a port on the container's loopback for the next command that has a tunnel, and return its number."""
+        self._relay = RelayProcess(self._api, self._container)
+        self.exits.callback(self._relay.stop)
+        return self._relay.port
+
+    def read(self, path: str, *, follow_links: bool = True) -> bytes:
+        """Read a regular file, as the agent's user."""
+        checks = [] if follow_links else [f'[ ! -L "$file" ] || exit {errno.ELOOP}']
+        checks += [f'[ -e "$file" ] || exit {errno.ENOENT}', f'[ -f "$file" ] || exit {errno.EISDIR}']
+        data = self._on_file(path, [*checks, f'head -c {_LARGEST_FILE + 1} <"$file"'])
+        if len(data) > _LARGEST_FILE:
+            raise OSError(errno.EFBIG, f"It is larger than {_LARGEST_FILE >> 20} MiB", path)
+        return data
+
+    def write(self, path: str, data: bytes) -> None:
+        """Create or replace a regular file, as the agent's user."""
+        check = f'[ ! -e "$file" ] || [ -f "$file" ] || exit {errno.EISDIR}'
+        self._on_file(path, [check, 'mkdir -p "${file%/*}/" && cat >"$file"'], data)
+        self._give_files_to_host()
+
+    def put(self, folder: str, archive: IO[bytes]) -> None:
+        """Unpack a tar archive into a folder that exists. The engine does that, so no program in the image is used."""
+        self._container.put(folder, archive)
+
+    @contextmanager
+    def exported(self) -> Iterator[list[IO[bytes]]]:
+        """Yield an archive of the working directory, for ``restore`` in another container."""
+        with tempfile.TemporaryFile() as archive:
+            with engine_faults():
+                archive.writelines(self._api.get_archive(self.id, self.workdir)[0])
+            yield [archive]
+
+    def restore(self, archives: Sequence[IO[bytes]]) -> None:
+        """Replace what the working directory holds."""
+        self.execute("rm -rf ./* ./.[!.]* ./..?*", timeout=_FILE_SECONDS, user="0")
+        archives[0].seek(0)
+        self.put(str(Path(self.workdir).parent), archives[0])
+        self._give_files_to_host()
+
+    def save(self, name: str, changes: Sequence[str] = ()) -> None:
+        """Save the container's files as an image. ``changes`` are lines of a Dockerfile."""
+        repository, _, tag = name.partition(":")
+        with engine_faults():
+            self._api.commit(self.id, repository, tag, changes=list(changes) or None)
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._container.close()
+            self.exits.close()
+
+    def _execute(
+        self, command: str, timeout: float, user: str, env: Mapping[str, str], stdin: bytes, keep: int
+    ) -> tuple[int, Command]:
+        if self._closed:
+            raise InfrastructureError("The task's container is closed.")
+        running = Command(self._api, self.id, keep)
+        if "\0" in command or any("\0" in name + value or "=" in name or not name for name, value in env.items()):
+            running.log.add(b"Cannot run the command: it holds a NUL character, or a variable has no valid name\n")
+            return 126, running
+        command = command.encode(errors="backslashreplace").decode()
+        if len(command) > _LONGEST_VARIABLE:
+            file = f"/tmp/.command-{secrets.token_hex(8)}"
+            self._execute(f"cat >{file}", _FILE_SECONDS, user, {}, command.encode(), keep)
+            command = f"exec 9<{file}; rm {file}; . /dev/fd/9"
+        self._command = running
+        try:
+            script = f"cd {shlex.quote(self.workdir)} || exit 126; {command}"
+            return running.run(script, user, env, stdin, timeout, Limits()), running
+        except InfrastructureError as error:
+            self.close()
+            printed = f"\n\nThe container printed:\n{self._printed}" if self._printed.size else ""
+            raise InfrastructureError(f"{error}{printed}") from None
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            self._command = None
+
+    def _on_file(self, path: str, lines: Sequence[str], data: bytes = b"") -> bytes:
+        """Run shell lines in which ``$file`` is the path, and return what they print. Raise OSError if they fail."""
+        if "\0" in path:
+            raise OSError(errno.EINVAL, "The name holds a NUL character", path)
+        script = "\n".join([f"file={shlex.quote(os.path.join('.', path))}", *lines])
+        status, ended = self._execute(script, _FILE_SECONDS, self._user, {}, data, _LARGEST_FILE)
+        if status in _REFUSALS:
+            raise OSError(status, _REFUSALS[status], path)
+        if status:
+            raise OSError(errno.EIO, str(ended.log)[-200:].strip().rpartition(": ")[2] or "It cannot be used", path)
+        return bytes(ended.log)
+
+    def _give_files_to_host(self) -> None:
+        """Let the host's user edit and delete what root has written to the folder that they share."""
+        if self.host_folder and (user := self.host_folder.user):
+            self.execute(f"find . ! -user {user} -exec chown -h {user} {{}} +", timeout=_FILE_SECONDS, user="0")
+
+    def _drain(self) -> None:
+        """Read what the image's entry point prints, or else it would block."""
+        for _, data in self._container.output():
+            self._printed.add(data)
+
+
+def _host_config(api: "APIClient", spec: ContainerSpec) -> dict[str, Any]:
+    config: dict[str, Any] = {
+        "network_mode": None if spec.network else "none",
+        "extra_hosts": {"sandbox": "127.0.0.1"},
+        "security_opt": [],  # A task may expect sudo to work.
+        "ipc_mode": "private",
+        "init": False,
+        "auto_remove": True,
+        "mem_limit": spec.memory,
+        "memswap_limit": spec.memory,
+        "pids_limit": _MOST_PROCESSES,
+    }
+    if spec.cpus:
+        with engine_faults():  # Docker refuses a share of more processors than there are.
+            cpus = min(spec.cpus, api.info()["NCPU"])
+        config |= {"cpu_period": 100_000, "cpu_quota": max(1000, round(cpus * 100_000))}
+    return config

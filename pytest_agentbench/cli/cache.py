@@ -9,9 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.errors import InfrastructureError
 from ..host.cache import SETUPS, WORKSPACES, cache_dir, note_of, remove_leftover, unused
 from ..host.files import retire
-from ..host.text import printable
+from ..host.text import count, printable
+from ..sandbox.docker.kept_images import KeptImage, kept_images
 
 # The cache may have been pointed at a folder that holds other things, so only these names are touched.
 _KINDS = {
@@ -25,6 +27,7 @@ _KINDS = {
     "nltk_data": r"[a-z]+",
 }
 _REPOSITORIES = ["clones", "snapshots", WORKSPACES]
+_IMAGES = "images"
 _LEFTOVER = re.compile(r"\..+\.(drafts|retired)")
 _DAY = 86_400
 
@@ -43,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions.add_parser("show", help="list the entries and their sizes (the default)")
     prune = actions.add_parser("prune", help="delete clones, snapshots and leftovers; a run remakes what it needs")
     prune.add_argument(
-        "--only", action="append", choices=[*_REPOSITORIES, SETUPS, "venvs"], help="this kind; repeatable"
+        "--only", action="append", choices=[*_REPOSITORIES, SETUPS, "venvs", _IMAGES], help="this kind; repeatable"
     )
     prune.add_argument("--unused-for", type=float, default=0, metavar="DAYS", help="keep what was used since")
 
@@ -51,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.action != "prune":
         print(f"{_size(sum(map(_show, _entries())))} in {cache_dir()}")
+        _show_images()
         return 0
     freed = 0
     with unused():
@@ -60,8 +64,34 @@ def run(arguments: argparse.Namespace) -> int:
                 (remove_leftover if entry.kind == "leftovers" else retire)(entry.path)
                 note_of(entry.path).unlink(missing_ok=True)
                 freed += _show(entry)
-    print(f"{_size(freed)} freed in {cache_dir()}")
+        print(f"{_size(freed)} freed in {cache_dir()}")
+        if _IMAGES in (arguments.only or ()):
+            _prune_images(arguments.unused_for)
     return 0
+
+
+def _show_images() -> None:
+    try:
+        images = kept_images()
+    except InfrastructureError as error:
+        print(f"The images cannot be listed. {error}")
+        return
+    for image in images:
+        _show(_image_entry(image))
+    if images:
+        print(f"{count(len(images), 'image')} in the Docker engine. Each size includes the layers that are shared.")
+
+
+def _prune_images(unused_for: float) -> None:
+    chosen = [(image, entry) for image in kept_images() if (entry := _image_entry(image)).idle_days >= unused_for]
+    for image, entry in chosen:
+        image.remove()
+        _show(entry)
+    print(f"{count(len(chosen), 'image')} removed from the Docker engine")
+
+
+def _image_entry(image: KeptImage) -> _CacheEntry:
+    return _CacheEntry(_IMAGES, image.note, image.name, image.size, _idle_days(image.note))
 
 
 def _entries() -> Iterator[_CacheEntry]:
@@ -70,10 +100,14 @@ def _entries() -> Iterator[_CacheEntry]:
             if re.fullmatch(pattern, path.name) or _LEFTOVER.fullmatch(path.name):
                 note = note_of(path)
                 label = note.read_text(encoding="utf-8") if note.exists() else path.name
-                idle = max(0, time.time() - (note if note.exists() else path).stat().st_mtime) / _DAY
+                idle = _idle_days(note if note.exists() else path)
                 yield _CacheEntry(
                     "leftovers" if path.name.startswith(".") else kind, path, label, _disk_use(path), idle
                 )
+
+
+def _idle_days(path: Path) -> float:
+    return max(0, time.time() - path.stat().st_mtime) / _DAY
 
 
 def _disk_use(folder: Path) -> int:

@@ -238,7 +238,7 @@ class SandboxedWorkspace:
 
     def read(self, path: str | os.PathLike[str]) -> str:
         name = os.fsdecode(path)
-        text = self._handle.use_for_agent(lambda box: box.read(name)).decode(errors="replace")
+        text: str = self._handle.use_for_agent(lambda box: box.read(name)).decode(errors="replace")
         self._handle.transcript.add_step("read", {"path": name}, {"output": text})
         return text
 

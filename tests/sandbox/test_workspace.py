@@ -176,8 +176,9 @@ class TestLimits:
     def test_nothing_survives_a_killed_host(self, sandbox):
         sleep = unique_sleep()
         script = f"""
-from pytest_agentbench.sandbox import choose_sandbox, spec, venvs, workspace
-host = workspace.SandboxedWorkspace(SandboxSite(choose_sandbox({sandbox.name!r}), lambda: spec.Spec(venvs.Recipe())))
+from pytest_agentbench.sandbox import choose_sandbox, sites, spec, venvs, workspace
+site = sites.SandboxSite(choose_sandbox({sandbox.name!r}), lambda: spec.Spec(venvs.Recipe()))
+host = workspace.SandboxedWorkspace(site)
 host.run("(setsid {sleep} &); {sleep}")
 """
         with subprocess.Popen([sys.executable, "-"], stdin=subprocess.PIPE, text=True) as process:
@@ -207,7 +208,7 @@ class TestIsolation:
         assert writable.split() == [".", "/home/agent", "/tmp"]
 
     def test_the_kernel_caps_each_scratch_folder(self, isolated):
-        if isolated._handle._sandbox.name == "bwrap" and not Bubblewrap()._if_known("--size"):
+        if isolated._handle.site._sandbox.name == "bwrap" and not Bubblewrap()._if_known("--size"):
             pytest.skip("this bubblewrap cannot size a folder")
         code = "import shutil, sys; print(max(shutil.disk_usage(folder).total for folder in sys.argv[1:]))"
         assert int(isolated.run(f"{python(code)} . ~ /tmp /var/tmp /dev/shm").output) == 30 << 20
@@ -240,6 +241,7 @@ def test_as_an_ordinary_user(bwrap):
     script = """
 import os
 from pytest_agentbench.sandbox.bwrap import Bubblewrap
+from pytest_agentbench.sandbox.sites import SandboxSite
 from pytest_agentbench.sandbox.spec import Spec
 from pytest_agentbench.sandbox.venvs import Recipe
 from pytest_agentbench.sandbox.workspace import SandboxedWorkspace

@@ -13,6 +13,7 @@ from ...host.cache import build_once, cache_dir
 from ...sandbox.docker import Docker
 from ...sandbox.running import RunningSandbox
 from ...sandbox.runtime import Runtime
+from ...sandbox.sites import SandboxSite
 from ...sandbox.snapshots import snapshot_workspace
 from ...sandbox.spec import SYSTEM_PATH, Sandbox, Spec
 from ...sandbox.venvs import Recipe
@@ -34,7 +35,7 @@ class BrokenLimit(NamedTuple):
 class TaskWorkspace(SandboxedWorkspace):
     def __init__(self, task: PatchTask, runtime: Runtime, without_fix: str = "") -> None:
         sandbox = _sandbox(task, runtime)
-        super().__init__(sandbox, lambda: _spec(task, sandbox, runtime))
+        super().__init__(SandboxSite(sandbox, lambda: _spec(task, sandbox, runtime)))
         self._runtime, self._without_fix = runtime, without_fix
         if task.environment.setup:
             self._handle.at_start(self._relocate)

@@ -40,7 +40,7 @@ def provide_base(api: "APIClient", name: str, architecture: str | None, progress
             found = find_image(api, name)
         if found is None:
             raise InfrastructureError(f"The engine has no image {name} even after a pull. Pull it, or {NAME_ANOTHER}.")
-        note_image(name, is_new=is_new)
+        note_image(name, found["Id"], is_new=is_new)
         platform = None
         if architecture not in (None, found["Architecture"]):
             foreign = f"{LABEL}:{architecture}-{digest(name)}"
@@ -48,6 +48,7 @@ def provide_base(api: "APIClient", name: str, architecture: str | None, progress
                 _pull_beside(api, name, found["Id"], foreign, f"linux/{architecture}", progress)
             if other := find_image(api, foreign):
                 found, platform = other, f"linux/{architecture}"
+                note_image(foreign, other["Id"], is_new=True)
     env = dict(line.partition("=")[::2] for line in (found.get("Config") or {}).get("Env") or [])
     return BaseImage(found["Id"], env, platform)
 

@@ -1,4 +1,4 @@
-"""This module runs a command in a container that is already running. The image needs only a POSIX shell and its tools."""
+"""This module runs a command in a running container, whose image needs only a POSIX shell and its tools."""
 
 import secrets
 import threading

@@ -1,6 +1,7 @@
 """This module builds a task's own Dockerfile, and runs commands in the resulting image."""
 
 import io
+import math
 import re
 import tarfile
 import threading
@@ -134,7 +135,7 @@ def build(
     options: dict[str, Any] = {"tag": image, "labels": labels(purpose), "rm": True, "forcerm": True, **source}
     try:
         with _hanging_up(api, deadline):
-            for event in api.build(container_limits=limits, decode=True, timeout=timeout, **options):
+            for event in api.build(container_limits=limits, decode=True, timeout=math.ceil(timeout), **options):
                 log.add(event.get("stream", "").encode(errors="replace"))
                 failure = event.get("error", failure)
     except APIError as error:  # The engine refuses a Dockerfile that it cannot parse.

@@ -1,26 +1,54 @@
-"""The cache has a note for each image that we pulled or made, so that ``agentbench cache`` can list and remove it.
+"""The cache has a note for each image that we pulled or made, so that ``agentbench cache`` can remove it.
 
 An image that the user already had gets no note, and so is never removed.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.hashing import digest
 from ...host.cache import cache_dir
 from ...host.files import write_text
+from .engine import connect, engine_faults, find_image
+from .leftovers import LABEL
 
 
-def note_image(name: str, *, is_new: bool) -> None:
-    """Note that an image was used. The note's modification time records the last use."""
-    note = cache_dir() / "images" / f"{digest(name)}.image"
+@dataclass(frozen=True)
+class KeptImage:
+    name: str
+    #: This counts the layers that it shares with other images too.
+    size: int
+    #: Its modification time records the last use.
+    note: Path
+
+    def remove(self) -> None:
+        with connect() as api, engine_faults():
+            api.remove_image(self.name)
+        self.note.unlink()
+
+
+def note_image(name: str, image_id: str, *, is_new: bool) -> None:
+    """Note that an image was used."""
+    note = _note(name, image_id)
     if is_new or note.exists():
         with suppress(OSError):
             write_text(note, name)
 
 
-def noted_images() -> Iterator[tuple[str, Path]]:
-    """Yield the name of each image, with its note."""
-    for note in (cache_dir() / "images").glob("*.image"):
-        yield note.read_text(encoding="utf-8"), note
+def kept_images() -> list[KeptImage]:
+    """Return the noted images that the engine has. One that was made from another comes before it."""
+    if not (notes := sorted((cache_dir() / "images").glob("*.image"))):
+        return []
+    kept = []
+    with connect() as api:
+        for note in notes:
+            name = note.read_text(encoding="utf-8")
+            # Since then, the user may have given the name to an image of their own.
+            if (found := find_image(api, name)) and note == _note(name, found["Id"]):
+                kept.append(KeptImage(name, found["Size"], note))
+    return sorted(kept, key=lambda image: (not image.name.startswith(f"{LABEL}:setup-"), image.name))
+
+
+def _note(name: str, image_id: str) -> Path:
+    return cache_dir() / "images" / f"{digest(name, image_id)}.image"

@@ -82,7 +82,7 @@ def derive(api: "APIClient", parent: str, platform: str | None, layer: Layer, pr
         with suppress(OSError):
             turn.rmdir()
         build_once(turn, build)
-    note_image(name, is_new=True)
+    note_image(name, found["Id"], is_new=True)
     python, *lacks = found["Config"]["Labels"][_FACTS].split(",")
     return DerivedImage(name, found["Id"], python, lacks)
 

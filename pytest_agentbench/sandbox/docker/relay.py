@@ -32,7 +32,8 @@ _FOLDER = f"{PROVIDED}/relay"
 _START_SECONDS = 120
 # This imports what the relay does, and prints the files that the interpreter has loaded for that.
 _LOADED_FILES = """
-import __future__, collections.abc, contextlib, encodings.idna, json, mmap, os, select, socket, struct, sys, time, typing
+import __future__, collections.abc, contextlib, encodings.idna, json, mmap, os, select, socket, struct, sys, time
+import typing
 modules = {getattr(module, "__file__", None) for module in list(sys.modules.values())} - {None}
 mapped = {line.split(None, 5)[-1].rstrip("\\n") for line in open("/proc/self/maps")}
 print(json.dumps([os.readlink("/proc/self/exe"), sys.path, sorted(modules), sorted(mapped - modules)]))
@@ -41,7 +42,8 @@ print(json.dumps([os.readlink("/proc/self/exe"), sys.path, sorted(modules), sort
 
 class RelayProcess:
     def __init__(self, api: "APIClient", container: Container) -> None:
-        argv, env = ["python3"], {}
+        argv = ["python3"]
+        env: dict[str, str] = {}
         if sys.platform == "linux":
             argv, env, archive = _portable_python()
             container.put("/", io.BytesIO(archive))

@@ -1,4 +1,4 @@
-"""A container of a task's own image. Unlike a sandbox it is writable throughout, and its processes outlast a command."""
+"""A container of a task's own image. Unlike a sandbox, all of it is writable, and processes outlast a command."""
 
 import errno
 import os

@@ -83,7 +83,7 @@ def made_once(api: "APIClient", name: str, make: Callable[[], None]) -> str:
             found = find_image(api, name)
         if found is None:
             raise InfrastructureError(f"The Docker engine did not keep the image {name}.")
-        note_image(name, is_new=is_new)
+        note_image(name, found["Id"], is_new=is_new)
     return str(found["Id"])
 
 

@@ -85,7 +85,7 @@ class Relay:
 
 
 def serve(settings: dict[str, Any]) -> None:
-    """Be a process that only relays, until the host hangs up. A task's own container runs no other part of the guest."""
+    """Only relay, until the host hangs up. A task's own container runs no other part of the guest."""
     relay = Relay((0, 1))
     wire.send(1, {"port": relay.port})
     with suppress(EOFError, BrokenPipeError):

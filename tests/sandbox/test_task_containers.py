@@ -17,13 +17,12 @@ from pytest_agentbench.sandbox.docker.engine import connect, find_image
 from pytest_agentbench.sandbox.docker.task_container import ContainerSpec
 from pytest_agentbench.sandbox.docker.task_engine import ContainerSite, TaskEngine
 from pytest_agentbench.sandbox.docker.task_images import TaskImage
+from pytest_agentbench.sandbox.tunnel import Tunnel
 from pytest_agentbench.sandbox.workspace import SandboxedWorkspace
 
 from ..engine import import_image
 from ..support import wait_until
 from .test_docker import containers
-
-UNTIL_GOT = "until [ -s got ]; do sleep 0.05; done; cat got"
 
 
 @pytest.fixture(scope="module")
@@ -81,10 +80,8 @@ def test_another_thread_can_stop_a_command(box):
 
 def test_a_command_reaches_the_host_through_the_relay_without_python_in_the_image(box):
     tunnel = Tunnel(lambda connection: connection.write(connection.readline().upper()))
-    result = box.run(
-        f"(echo ping; sleep 5) | nc 127.0.0.1 {box.listen()} > got &\n{UNTIL_GOT}", timeout=60, tunnel=tunnel
-    )
-    assert result.output == "PING\n"
+    command = f"(echo ping; sleep 5) | nc 127.0.0.1 {box.listen()} > got & until [ -s got ]; do :; done; cat got"
+    assert box.run(command, timeout=60, tunnel=tunnel).output == "PING\n"
 
 
 def test_files_are_read_and_written_whole(box):

@@ -1,4 +1,4 @@
-"""Write a stored run as its benchmarks' official files."""
+"""Write a stored run as its benchmarks' official files, or its trajectories in Harbor's format."""
 
 import argparse
 import sys
@@ -11,12 +11,16 @@ from ..core.attempt import Answer, Slot
 from ..core.errors import InputError
 from ..host.secrets import HIDDEN, restore_answer
 from ..host.text import count
+from ..reports.atif import export_trajectories
 from ..results.store import StoredRun
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder of a stored run")
     parser.add_argument("--output", type=Path, metavar="DIR", help="default: export/ inside the run's folder")
+    parser.add_argument(
+        "--format", choices=["official", "atif"], default="official", help="atif: the trajectories of any benchmark"
+    )
     parser.add_argument("--with-secrets", action="store_true", help="put hidden values back into the answers")
     names = parser.add_argument_group("for the file names, which the leaderboard reads")
     names.add_argument("--model", help="default: the run's agent")
@@ -26,7 +30,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    stored = StoredRun(arguments.folder)
+    stored, output = StoredRun(arguments.folder), arguments.output or arguments.folder / "export"
+    atif = arguments.format == "atif"
+    written = export_trajectories(stored, output) if atif else _export_official(stored, output, arguments)
+    if not written:
+        raise InputError(f"The run in {arguments.folder} has no finished attempt to export. Resume it first.")
+    print(*written, sep="\n")
+    return 0
+
+
+def _export_official(stored: StoredRun, output: Path, arguments: argparse.Namespace) -> list[Path]:
+    names = stored.manifest.benchmarks
+    if not any(ability(reader_of(name), HasOfficialFiles) for name in names):
+        raise InputError(f"There are no official files for {' or '.join(names)}. --format=atif exports trajectories.")
     model = arguments.model or stored.manifest.agent["spec"]
     provenance = Provenance(model, arguments.revision, arguments.backend, arguments.temperature)
     written = []
@@ -43,11 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
         if (tasks := len({attempt.slot.task for attempt, _ in finished})) < plan.size:
             _warn(f"{name}: only {tasks:,} of {count(plan.size, 'task')} have a result. A leaderboard needs all.")
         if finished and (exporter := ability(reader_of(name), HasOfficialFiles)):
-            written += exporter.export(finished, arguments.output or arguments.folder / "export", provenance)
-    if not written:
-        raise InputError(f"The run in {arguments.folder} has no finished attempt to export. Resume it first.")
-    print(*written, sep="\n")
-    return 0
+            written += exporter.export(finished, output, provenance)
+    return written
 
 
 def _answer_of(run: StoredRun, slot: Slot, with_secrets: bool) -> StoredAnswer:

@@ -72,6 +72,11 @@ class StoredRun:
     def trajectory(self, slot: Slot) -> Trajectory | None:
         return _read(self.folder_of(slot) / "trajectory.json", dict, "Delete it.")
 
+    def flagged_trajectory(self, slot: Slot) -> Trajectory | None:
+        """Return the last trajectory that was set aside for leakage."""
+        flagged = sorted(self.folder_of(slot).glob("tries/*/leakage.json"))
+        return _read(flagged[-1].with_name("trajectory.json"), dict, "Delete it.") if flagged else None
+
     def retries(self, slot: Slot) -> int:
         """Count the attempt's answers that were discarded."""
         tries = f"{self.folder_of(slot)}/tries"

@@ -127,7 +127,8 @@ class Project:
         return self.pytester.run(*self.command(*arguments))
 
     def run(self, *arguments, results="out"):
-        return self.pytest(f"--agentbench-results={results}", *self.defaults, *arguments)
+        """Run with failures shown whole. ``--tb=auto`` gives the short ones that users see by default."""
+        return self.pytest(f"--agentbench-results={results}", "--tb=long", *self.defaults, *arguments)
 
     def start(self, *arguments):
         command = self.command("--agentbench-results=out", *self.defaults, *arguments)

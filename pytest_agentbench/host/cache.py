@@ -18,7 +18,8 @@ from .files import ignore_in_git, remove_tree, write_json, write_text
 
 T = TypeVar("T")
 
-#: A progress callback shows the user one line about slow work.
+#: A progress callback shows the user one line about slow work. An indented line is a step of that work, which a
+#: terminal shows only until the next.
 Progress = Callable[[str], None]
 #: This folder holds the workspaces that are copies. Each lasts for one attempt.
 WORKSPACES = "workspaces"

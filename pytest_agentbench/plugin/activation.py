@@ -16,6 +16,7 @@ from .collection import Collection
 from .controller import Controller
 from .crashes import CrashedWorkers
 from .ending import Ending
+from .failures import ShortFailures
 from .option_values import read_options
 from .redaction import Redaction
 from .worker import Worker
@@ -50,6 +51,9 @@ def _register_controller(config: pytest.Config, controller: Controller) -> None:
     plugins = config.pluginmanager
     plugins.register(controller, "agentbench-controller")
     plugins.register(controller.mishaps, "agentbench-mishaps")
+    plugins.register(ShortFailures(config, controller), "agentbench-failures")
+    if controller.options.progress:
+        plugins.register(controller.screen.live_line, "agentbench-live-line")
     plugins.register(CrashedWorkers(config, controller), "agentbench-crashes")
     if config.getoption("htmlpath", None):
         from .html_report import HtmlReport

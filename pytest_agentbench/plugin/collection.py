@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ..benchmarks.abilities import Converses, HasDataset, ability
+from ..benchmarks.abilities import Converses, ability
 from ..benchmarks.catalogue import SAMPLES, listing_of, listings, named_by
 from ..benchmarks.listing import ChosenBenchmark, Listing
 from ..core.errors import InfrastructureError, InputError
@@ -16,12 +16,11 @@ from ..results.manifest import Shard
 from ..run.coordination import Coordination
 from ..run.options import RunOptions
 from ..run.plan import PlannedAttempt, plan_attempts
-from . import selection
+from . import defaults, selection
 from .items import planned_of
 from .options import flag, typed, typed_keyword
 from .suites import Suite
 
-_TOOK_SAMPLES = "No benchmark was named, so this run takes the samples. Choose one with --agentbench=NAME."
 # In a subfolder, pytest prints ids as if they were paths from there.
 _NODE_ID = re.compile(r"(?:\.\./)*(([\w-]+)::.+)", re.DOTALL)
 
@@ -42,6 +41,8 @@ class Collection:
         self._benchmarks = {chosen.name: chosen for chosen in self._options.benchmarks}
         self._node_ids: list[str] = []
         self._only_named = False
+        #: What was taken because the user named no benchmark.
+        self._defaults: list[ChosenBenchmark] = []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
@@ -109,6 +110,9 @@ class Collection:
         if self._config.getoption("lf", False) and not self.mistake:
             self.mistake = selection.stale_last_failures(self._config, items)
         self._deselect(items, self._unable(items))
+        if self._defaults:
+            matched = {planned.chosen for item in items if (planned := planned_of(item))}
+            self.notes += defaults.explain(self._defaults, matched, keyword if typed_keyword(self._config) else None)
         if self._options.limit:
             self._deselect(items, selection.beyond_limit(items, self._options.limit))
         if self._options.shard:
@@ -195,16 +199,8 @@ class Collection:
             return [self._benchmarks.get(name) or self._choose(listing_of(name)) for name in names]
         if self._benchmarks:
             return list(self._benchmarks.values())
-        defaults = [self._choose(listing) for listing in listings().values() if listing.is_default]
-        if typed_keyword(self._config) and (staged := list(filter(_is_staged, defaults))):
-            return staged
-        self.notes.append(_TOOK_SAMPLES)
-        return [chosen for chosen in defaults if chosen.listing.is_samples]
+        self._defaults = defaults.choose(self._options.benchmark_options, narrowed=typed_keyword(self._config))
+        return self._defaults
 
     def _choose(self, listing: Listing) -> ChosenBenchmark:
         return ChosenBenchmark(listing, None, self._options.benchmark_options)
-
-
-def _is_staged(chosen: ChosenBenchmark) -> bool:
-    source = ability(chosen.benchmark, HasDataset)
-    return source is not None and source.staged()

@@ -1,7 +1,7 @@
 """The hooks of the process that the user started, which holds the coordinators and the terminal."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,16 @@ import pytest
 
 from ..core.errors import InputError
 from ..gate.completion import is_finished, stopped_early
+from ..host.run_folder import holds_run
+from ..host.secrets import redact
 from ..host.text import count, printable
+from ..reports.brief import show_command
 from ..reports.files import append_step_summary, write_summary
 from ..reports.standings import Contender
 from ..reports.terminal import ending, ending_of_several, opening
 from ..reports.unfinished import Notice, how_to_finish, notices, other_failures, unfinished
 from ..results.store import StoredRun
-from ..results.summary_format import Summary
+from ..results.summary_format import GateVerdict, Summary
 from ..run.coordinator import Coordinator, coordinators_for
 from ..run.options import RunOptions
 from . import link
@@ -31,13 +34,16 @@ from .checks import (
     rerun_command,
 )
 from .mishaps import Mishaps
+from .screen import TerminalScreen
 
 
 class Controller:
     def __init__(self, config: pytest.Config, agents: Sequence[RunOptions]) -> None:
-        self.coordinators = coordinators_for(agents, self._show)
+        self.screen = TerminalScreen(config)
+        self.coordinators = coordinators_for(agents, self.screen)
         # The first agent's serve for whatever concerns the whole command.
         self.options, self._first = agents[0], self.coordinators[0]
+        self.screen.live_line.figures = self._first.progress.text
         self.mishaps = Mishaps(config, self.coordinators, self.options)
         self._agents = agents
         self._config = config
@@ -91,7 +97,7 @@ class Controller:
         if self._mistake:
             raise pytest.UsageError(self._mistake)
         for line in self.pytest_report_collectionfinish():
-            self._first.say(line)
+            self.screen.print_once(redact(line))
 
     def pytest_report_collectionfinish(self) -> list[str]:
         lines = list(dict.fromkeys(printable(line) for each in self.coordinators for line in each.header))
@@ -99,13 +105,13 @@ class Controller:
             run = coordinator.run
             if run and run.resumed:
                 finished = count(len(run.kept), "selected attempt")
-                lines.append(f"Resuming {self._shown(run.folder)}, which has {finished} finished.")
+                lines.append(f"Resuming {self.shown(run.folder)}, which has {finished} finished.")
                 if run.errors and not coordinator.refusal():
                     verb = "gets" if run.errors == 1 else "get"
                     until = ", until the gate's verdict is known" if self.options.stop_early else ""
                     lines.append(f"{count(run.errors, 'attempt')} that ended in error {verb} a new try{until}.")
             elif run:
-                lines.append(f"Storing the run in {self._shown(run.folder)}")
+                lines.append(f"Storing the run in {self.shown(run.folder)}")
         return lines
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -175,6 +181,7 @@ class Controller:
         lines = first + self._results() + [each for each in remarks if each not in "\n".join(first)]
         lines += [line for check in self._checks.values() for line in check.lines]
         if summary and self._checks and summary["gate"]:
+            lines += self._how_to_read_a_loss(summary["gate"])
             lines += rerun_command(summary["gate"], self._first.slots, self._config)
         if summary and self._first.run and stopped_early(summary):
             how, command = how_to_finish(self._first.run, self._here, whole=True)
@@ -225,6 +232,16 @@ class Controller:
         others = other_failures([each for each in failures if not each["test"].startswith(PREFIX)])
         return [*first, others] if others else first
 
+    def _how_to_read_a_loss(self, verdict: GateVerdict) -> list[str]:
+        run, baseline = self._first.run, self.options.baseline
+        lost = {(name, task) for name, figures in verdict["benchmarks"].items() for task in figures["lost"]}
+        slots = sorted(slot for slot in self._first.slots.values() if slot[:2] in lost)
+        slot = next((slot for slot in slots if self._first.status_of(slot) == "failed"), None)
+        if not (run and slot):
+            return []
+        against = self.shown(baseline) if baseline and holds_run(baseline) else None
+        return ["To read a lost task:", f"  {show_command(self.shown(run.folder), run.manifest, slot, against)}"]
+
     def _why_it_fails(self, fault: str) -> list[str]:
         lines = opening(self._notices())[:-1]
         return lines if fault in "\n".join(lines) else [*lines, fault]
@@ -238,7 +255,7 @@ class Controller:
         runs = [(each.run, summary) for each, summary in self.summaries().items() if each.run]
         if not runs:
             return []
-        folder = self._shown(self._folder(runs[0][0]))
+        folder = self.shown(self._folder(runs[0][0]))
         if self.options.label:
             return ending_of_several(self.contenders(), [summary for _, summary in runs], folder)
         return ending(runs[0][1], folder)
@@ -268,16 +285,5 @@ class Controller:
                 return f"No model call of {agent} was seen, so its budget capped nothing. See workspace.record()."
         return None
 
-    def _show(self, line: str) -> None:
-        """Print a line at once. A terminal that is gone must not raise in the agent whose call caused the line."""
-        plugins = self._config.pluginmanager
-        terminal, capture = plugins.get_plugin("terminalreporter"), plugins.get_plugin("capturemanager")
-        if terminal:
-            with suppress(OSError), capture.global_and_fixture_disabled() if capture else nullcontext():
-                if terminal._tw.width_of_current_line and not terminal.currentfspath:
-                    terminal.write("\n")
-                terminal.write_line(printable(line))
-                terminal.flush()
-
-    def _shown(self, path: Path) -> str:
+    def shown(self, path: Path) -> str:
         return str(path.relative_to(self._here) if path.is_relative_to(self._here) else path)

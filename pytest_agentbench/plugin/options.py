@@ -18,7 +18,7 @@ _SINGLE = {
     "budget": ("USD", "The most that the whole run may spend on models, over all workers and resumes."),
     "attempt_budget": ("USD", "The most that the agent may spend on one attempt."),
     "rpm": ("N", "The most requests to models per minute, over all workers."),
-    "progress": ("SECONDS", "How often to print the score and the spend so far; 0 for never. Default: 30."),
+    "progress": ("SECONDS", "How often a log gets a line of progress; 0 for never, and no live line. Default: 30."),
     "timeout": ("SECONDS", "The agent's time for one attempt. Default: 3600."),
     "grade_timeout": ("SECONDS", "The time for grading one attempt. Default: the benchmark's own."),
     "baseline": ("FILE", "Gate against this summary.json, or the run in this folder."),

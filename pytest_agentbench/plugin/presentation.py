@@ -9,6 +9,9 @@ from ..core.errors import AttemptFailed
 from ..host.secrets import redact
 from ..host.text import printable, shorten
 
+#: A report whose text is an attempt's explanation has this attribute. It holds the failure's cause, or else the status.
+LABEL = "agentbench_label"
+
 
 def properties(attempt: Attempt, config: pytest.Config) -> list[tuple[str, object]]:
     """Return an attempt's properties for JUnit, if the schema of its family lets a test case have any."""
@@ -46,6 +49,7 @@ def present(
         plain_assert = isinstance(raised, AssertionError) and not isinstance(raised, AttemptFailed)
         if not (plain_assert and attempt.status == "failed"):  # pytest explains those best itself.
             report.longrepr = _failure(item, printable(redact(attempt.explanation)))
+            setattr(report, LABEL, attempt.cause or attempt.status)
         report.outcome = "failed"
         if attempt.status == "error":
             report.when = "setup"  # Only this makes it an error in the terminal, JUnit and HTML alike.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ..benchmarks.catalogue import reader_of
 from ..core.attempt import Attempt, Slot
@@ -18,7 +18,6 @@ from ..core.usage import AGENT, total
 from ..gate.completion import only_skipped, ran_whole, skipped_in
 from ..gate.keeper import Gatekeeper
 from ..gate.stopping import EarlyStop
-from ..host.cache import Progress
 from ..host.run_folder import holds_run
 from ..host.secrets import redact
 from ..models.budget import Budget
@@ -33,20 +32,37 @@ from .coordination import Coordination, EarlierWork
 from .folders import new_folder
 from .options import RunOptions
 from .plan import Outline
-from .progress import ProgressLine
+from .progress import ProgressLine, Tally
 
 _NEEDLESS = "the gate's verdict is known"
 
 
-def coordinators_for(agents: Sequence[RunOptions], show: Progress) -> list["Coordinator"]:
-    """Make a coordinator for each agent of a command. They share the budget, and any new folder."""
+class Screen(Protocol):
+    def say(self, line: str) -> None:
+        """Show a line from a ``Progress`` callback."""
+
+    def log_progress(self, line: str) -> None:
+        """Show the figures so far, unless they are on view all the time."""
+
+
+def coordinators_for(agents: Sequence[RunOptions], screen: Screen) -> list["Coordinator"]:
+    """Make a coordinator for each agent of a command. They share the budget, the progress line and any new folder."""
     budget, folder = Budget(agents[0].budget, agents[0].rpm), cache(partial(new_folder, agents[0].root))
-    return [Coordinator(options, show, budget, folder) for options in agents]
+    progress = ProgressLine(agents[0].progress, budget)
+    return [Coordinator(options, screen, budget, progress, folder) for options in agents]
 
 
 class Coordinator(Coordination):
-    def __init__(self, options: RunOptions, show: Progress, budget: Budget, new_folder: Callable[[], Path]) -> None:
+    def __init__(
+        self,
+        options: RunOptions,
+        screen: Screen,
+        budget: Budget,
+        progress: ProgressLine,
+        new_folder: Callable[[], Path],
+    ) -> None:
         self.budget = budget
+        self.progress = progress
         self.gate = Gatekeeper(options.gate, options.baseline, options.save_baseline, options.results)
         self.run: RunWriter | None = None
         #: The usage mistake for which the run must not start or go on.
@@ -57,8 +73,8 @@ class Coordinator(Coordination):
         #: The attempts that were reported as excluded before their task came to count.
         self.recounted: list[Slot] = []
         self._options = options
-        self._show = show
-        self._progress = ProgressLine(options.progress, self.budget, options.label)
+        self._screen = screen
+        self._tally = Tally(options.label)
         self._new_folder = new_folder
         self._workers = 0
         self._early_stop: EarlyStop | None = None
@@ -69,17 +85,13 @@ class Coordinator(Coordination):
         #: How long tasks took before this command and in it, by benchmark.
         self._slow: dict[str, dict[str, float]] = {}
         self._seconds: dict[str, dict[str, float]] = {}
-        self._said: set[str] = set()
         self._lock = threading.Lock()
 
     def invocation(self) -> str:
         return self._invocation
 
     def say(self, line: str) -> None:
-        with self._lock:
-            if line not in self._said:
-                self._said.add(line)
-                self._show(redact(line))
+        self._screen.say(redact(line))
 
     def report_mistake(self, message: str) -> None:
         self.mistake = self.mistake or redact(message)
@@ -120,7 +132,7 @@ class Coordinator(Coordination):
             self.slots = slots
             self.header = header + (self.gate.forecast(outline) if self._options.judged_as_a_whole else [])
             self.budget.charge(self.run.paid)
-            self._progress.begin(len(slots), self.run.kept)
+            self.progress.begin(self._tally, len(slots), self.run.kept)
             if reason := self.gate.doomed(outline, manifest):
                 self.budget.halt(reason)
             if self._options.stop_early and self.gate.baseline:
@@ -243,10 +255,10 @@ class Coordinator(Coordination):
         return summary
 
     def graded_any(self) -> bool:
-        return any(score is not None for _, score in self._progress.ended.values())
+        return any(score is not None for _, score in self._tally.ended.values())
 
     def status_of(self, slot: Slot) -> str:
-        return self._progress.ended.get(slot, ("unrun", None))[0]
+        return self._tally.ended.get(slot, ("unrun", None))[0]
 
     def costs_and_attempts_left(self) -> tuple[list[float], int]:
         """Return what each finished attempt of this command's selection cost, and the number of the others."""
@@ -277,6 +289,6 @@ class Coordinator(Coordination):
     def _report_progress(self, ended: Attempt | None = None) -> None:
         with self._lock:
             if ended:
-                self._progress.note(ended)
-            if line := self._progress.due():
-                self._show(line)
+                self.progress.note(self._tally, ended)
+            if line := self.progress.due():
+                self._screen.log_progress(line)

@@ -194,7 +194,9 @@ def test_a_run_stops_says_so_everywhere_and_is_resumed(project, quiz, monkeypatc
     result.stdout.fnmatch_lines(["base.json was kept*", "To finish this run:", "  pytest * --agentbench-results=out"])
 
     result = quiz.run(GATE, EARLY, "--agentbench-save-baseline=other.json", results="out")
-    assert (result.ret, project.calls(), project.summary()) == (1, [], stopped)
+    again = project.summary()
+    assert [each["test"] for each in again.pop("other_failures")] == ["agentbench::baseline"]
+    assert (result.ret, project.calls(), again) == (1, [], stopped)
     assert not (project.path / "other.json").exists()
 
     assert quiz.run(GATE, results="out").ret == 0

@@ -80,13 +80,18 @@ def test_the_first_command_needs_only_an_agent(project, empty_cache):
     shutil.copy(ROOT / "conftest_examples/searching_agent/my_agent.py", project.path)
     result = project.pytest("--agent=my_agent", "-n", "2", "-k", "kafka")
     result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(["*It takes distdebug-samples.", "For the real tasks: agentbench fetch distdebug"])
     result.stdout.fnmatch_lines(["Labelled:", "  miss  minikafka/replica.py:39-40 *", "Predicted:", "  miss *"])
     result.stdout.fnmatch_lines([f"{SAMPLES}: block_coverage 50.0% * over 3 of 5 tasks", "*bundled samples*"])
 
     assert main(["fetch", f"distdebug:{runnable_copy(project.path / 'data')}"]) == 0
     result = project.pytest("--agent=my_agent", "-k", "kafka")
     result.stdout.fnmatch_lines(
-        ["distdebug: block_coverage 100.0% (95% interval 20.7% to 100.0%) over 1 task", "*not comparable*"]
+        [
+            "*searched the fetched datasets: distdebug. It takes distdebug.",
+            "distdebug: block_coverage 100.0% (95% interval 20.7% to 100.0%) over 1 task",
+            "*not comparable*",
+        ]
     )
 
 

@@ -25,7 +25,7 @@ _PYTHON = "/usr/bin/python3"
 # podman's own ulimits are above what some machines allow, and then no container starts.
 _SETTINGS = """
 [containers]
-netns = "none"
+netns = "{netns}"
 default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
 [engine]
 cgroup_manager = "cgroupfs"
@@ -70,13 +70,16 @@ def podman(tmp_path_factory):
 
 
 @contextmanager
-def private_engine():
-    """An empty engine that a test may kill. Gives its address and its process."""
+def private_engine(bridged=False):
+    """An empty engine that a test may kill. Gives its process.
+
+    A ``bridged`` one gives containers a network, which leads nowhere since the engine has a namespace of its own.
+    """
     folder = Path(tempfile.mkdtemp(prefix="podman-"))
     try:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("DOCKER_HOST", f"unix://{folder}/api.sock")
-            yield _start(folder)
+            yield _start(folder, bridged)
     finally:
         _stop(folder)
 
@@ -110,19 +113,20 @@ def import_image(name, python=True, programs=()):
         api.import_image_from_data(root.getvalue(), repository=name.removesuffix(":latest"))
 
 
-def _podman(folder, *arguments):
+def _podman(folder, *arguments, within=()):
     env = {"CONTAINERS_CONF": f"{folder}/containers.conf", "CONTAINERS_REGISTRIES_CONF": f"{folder}/registries.conf"}
     # For each new client, podman searches dpkg's database, which takes longer than a build. An empty one is quick.
     env["DPKG_ADMINDIR"] = f"{folder}/no-packages"
-    command = ["podman", "--root", f"{folder}/root", "--runroot", f"{folder}/run", *arguments]
+    command = [*within, "podman", "--root", f"{folder}/root", "--runroot", f"{folder}/run", *arguments]
     with open(folder / "log", "a") as log:
         return subprocess.Popen(command, env={**os.environ, **env}, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
 
-def _start(folder):
-    (folder / "containers.conf").write_text(_SETTINGS.format(folder=folder))
+def _start(folder, bridged=False):
+    (folder / "containers.conf").write_text(_SETTINGS.format(folder=folder, netns="bridge" if bridged else "none"))
     (folder / "registries.conf").write_text(_NO_PULLS)
-    process = _podman(folder, "system", "service", "--time=0", os.environ["DOCKER_HOST"])
+    within = ["unshare", "--net"] if bridged else []
+    process = _podman(folder, "system", "service", "--time=0", os.environ["DOCKER_HOST"], within=within)
     (folder / "pid").write_text(str(process.pid))
     wait_until(lambda: process.poll() is not None or not engine_problem(), "podman answers")
     if process.poll() is not None:

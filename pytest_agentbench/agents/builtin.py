@@ -20,6 +20,11 @@ _SYSTEM = (
     "You are a software engineer with a shell in a repository. Each command runs in a new shell, with no network. "
     "When the work is done, reply without calling the tool: that reply is your answer."
 )
+_IN_A_TERMINAL = (
+    "You have a shell on a Linux machine. Each command runs in a new shell, and what it starts in the background keeps "
+    "running. You are judged by the state in which you leave the machine. When the work is done, reply without calling "
+    "the tool."
+)
 _BASH = Tool(
     "bash",
     "Run a shell command in the repository.",
@@ -49,7 +54,8 @@ class BuiltInAgent(Agent):
 
     def _work(self, request: Request, messages: list[Message]) -> str:
         if messages[0]["role"] != "system":
-            messages.insert(0, {"role": "system", "content": _SYSTEM})
+            system = _IN_A_TERMINAL if request.problem.kind == "terminal" else _SYSTEM
+            messages.insert(0, {"role": "system", "content": system})
         must_submit = f"echo {_SUBMIT}" in request.problem.prompt
         steps = 0
         while steps < self._settings.step_limit or not self._settings.step_limit:

@@ -10,7 +10,7 @@ A built-in ``grade`` that needs more than its arguments, such as a warm grader o
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from ..core.attempt import Answer, Attempt, Leak, Trajectory
 from ..core.benchmark import Benchmark
@@ -18,6 +18,7 @@ from ..core.exhibits import Leaderboard
 from ..core.finding import Finding
 from ..core.rules import Rules
 from ..core.task import Problem
+from ..core.workspace import Workspace
 from ..host.cache import Progress
 from ..models.meter import Meter
 from ..sandbox.docker.task_images import TaskImage
@@ -55,6 +56,22 @@ class HasRules(Protocol):
     rules: Rules
 
 
+class TimeLimits(NamedTuple):
+    #: The seconds for the agent, or None if the task does not say.
+    agent: float | None
+    grading: float
+
+
+class HasTimeLimits(Protocol):
+    def time_limits(self, task: Any) -> TimeLimits:
+        """Return the task's own limits, which hold unless an option says otherwise."""
+
+
+class ChecksTasks(Protocol):
+    def check_tasks(self, tasks: Sequence[Any]) -> list[str]:
+        """Raise ``InputError`` unless all the selected tasks can run, and return lines for the run's header."""
+
+
 class HasDrafts(Protocol):
     def check_ready(self, task: Any) -> None:
         """Raise ``InfrastructureError`` if no agent should be paid to try this task yet."""
@@ -83,6 +100,17 @@ class HasImages(Protocol):
 
     def image(self, task: Any) -> TaskImage:
         """Describe the task's image. This needs no engine."""
+
+
+class GradesInWorkspace(Protocol):
+    """The answer is the state of the agent's own workspace, which ``grade`` is therefore given.
+
+    It is graded however the agent's work ended. It is not stored, so an attempt cannot be replayed, and one that was
+    cut off before its grade runs again.
+    """
+
+    def apply_reference(self, task: Any, workspace: Workspace, seconds: float) -> Answer:
+        """Solve the task in the workspace, for ``oracle``."""
 
 
 class Converses(Protocol):

@@ -15,7 +15,8 @@ def assert_score(answer: Answer, task: Task, at_least: float | None = None) -> N
     least = benchmark.passing_score if at_least is None else at_least
     if grade.score < least:
         reason = grade.explanation or f"{benchmark.metric} {grade.score:g} is below {least:g}"
-        raise AttemptFailed(f"{reason}\n\nThe answer:\n{shorten(answer.solution, 4000)}")
+        shown = f"\n\nThe answer:\n{shorten(answer.solution, 4000)}" if answer.solution.strip() else ""
+        raise AttemptFailed(reason + shown)
 
 
 def graded(assertion: str, answer: object, task: object, kind: type[Task], whose: str) -> Grade:

@@ -38,14 +38,18 @@ def grade_solution(benchmark: Benchmark, task: Task, solution: str, runtime: Run
     workspace = open_workspace(benchmark, task, runtime)
     with closing(workspace._handle) as handle:
         handle.longest_command = runtime.grade_timeout or math.inf
-        try:
-            with guarded(benchmark, "grade"):
-                result = benchmark.grade(task, solution, workspace)
-        except AssertionError as error:
-            message = shorten(str(error), 20_000)
-            result = Grade(0.0, {"explanation": message}, message)
-        if handle.fault:  # The grader may have caught it, and taken it for a wrong answer.
-            raise handle.fault
+        return grade_in(workspace, benchmark, task, solution)
+
+
+def grade_in(workspace: SandboxedWorkspace, benchmark: Benchmark, task: Task, solution: str) -> Grade:
+    try:
+        with guarded(benchmark, "grade"):
+            result = benchmark.grade(task, solution, workspace)
+    except AssertionError as error:
+        message = shorten(str(error), 20_000)
+        result = Grade(0.0, {"explanation": message}, message)
+    if workspace._handle.fault:  # The grader may have caught it, and taken it for a wrong answer.
+        raise workspace._handle.fault
     score = result.score if isinstance(result, Grade) else result
     if not (isinstance(score, SupportsFloat) and 0 <= float(score) <= 1):
         raise InfrastructureError(f"{benchmark.name}: grade() must return a number from 0 to 1, not {score!r}.")

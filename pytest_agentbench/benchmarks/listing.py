@@ -23,6 +23,8 @@ class BenchmarkOptions:
     judge_explores: bool = False
     #: Whether tasks that ask for a network get one. None if the user has not said.
     network: bool | None = None
+    #: The host's variables that tasks may read.
+    pass_env: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

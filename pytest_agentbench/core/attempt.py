@@ -72,7 +72,7 @@ class Answer:
     details: dict[str, Any] = field(default_factory=dict, repr=False)
     #: In a stored answer, one entry for each ``[secret]`` in the fields above. None stands for that word itself.
     secrets: list[HiddenSecret | None] = field(default_factory=list, repr=False)
-    #: The limit that ended the agent's work, if what it had done by then is graded.
+    #: The limit or the crash that ended the agent's work, if what it had done by then is graded.
     limit: str | None = field(default=None, kw_only=True)
     #: The kind of ``failure`` or ``limit``. A failure that names none is an ``invalid_answer``.
     cause: FailureCause | None = field(default=None, kw_only=True)

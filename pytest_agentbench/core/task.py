@@ -8,7 +8,7 @@ from typing import Literal
 
 from .hashing import digest
 
-Kind = Literal["code", "diagnosis", "chat", "patch"]
+Kind = Literal["code", "diagnosis", "chat", "patch", "terminal"]
 
 
 @dataclass(frozen=True)

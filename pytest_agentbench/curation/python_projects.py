@@ -13,7 +13,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from ..benchmarks.index import Index
-from ..benchmarks.tasks.settings import parse_toml
+from ..host.user_files import parse_toml
 
 TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 PYTEST = "python3 -m pytest -q --tb=short --continue-on-collection-errors"

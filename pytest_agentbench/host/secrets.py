@@ -44,6 +44,7 @@ _EMBEDDED = [
 ]
 # An answer is graded without a hidden API key that is at least this long. No task has such a key as its answer.
 _SURELY_A_KEY = 20
+_SHORTEST_SECRET = 4
 
 
 class _Secret(NamedTuple):
@@ -72,6 +73,12 @@ def is_secret_name(name: str) -> bool:
 def register(value: str, name: str = "API_KEY") -> None:
     """Hide a value that no variable's name gives away."""
     _registered.update(_forms(name, name, value.strip()))
+
+
+def register_everywhere(value: str, name: str) -> None:
+    """Hide a value that the user has singled out, however ordinary it looks. A flag such as ``1`` is no secret."""
+    if len(value := value.strip()) >= _SHORTEST_SECRET and value.lower() not in ("true", "false", HIDDEN):
+        _registered.update(_Secret(name, form) for form in (value, json.dumps(value)[1:-1], repr(value)[1:-1]))
 
 
 def register_among(settings: object, name: str = "") -> None:

@@ -1,10 +1,11 @@
-"""This module reads the JSON, JSON Lines, YAML and Parquet files that users bring."""
+"""This module reads the JSON, JSON Lines, YAML, TOML and Parquet files that users bring."""
 
 import gzip
 import io
 import json
 import math
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -89,6 +90,32 @@ def read_yaml(path: Path) -> Record:
         raise InputError(f"{path} must hold lines of the form `key: value`. Is this the right file?")
     _check_shape(value, str(path), _MOST_SETTINGS)  # Aliases can make a few lines stand for a billion values.
     return Record({str(key): item for key, item in value.items()}, str(path))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = re.sub(r"\r\n?", "\n", read_text(path))
+    if len(text) > LARGEST_SETTINGS:
+        raise InputError(f"{path} is larger than {LARGEST_SETTINGS >> 20} MiB. Is this the right file?")
+    try:
+        table = parse_toml(text)
+    except ValueError as error:
+        hint = " The file has no-break spaces, which TOML does not take as spaces." if "\xa0" in text else ""
+        raise InputError(f"{path}: not valid TOML: {error}.{hint} Repair that line.") from None
+    _check_shape(table, str(path))
+    return table
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Parse TOML text, and raise ValueError if it is not valid."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return dict(tomllib.loads(text))
+    except RecursionError:
+        raise ValueError("a value is nested too deeply") from None
 
 
 def as_record(value: object, where: str) -> Record:

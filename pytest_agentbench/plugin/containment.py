@@ -88,6 +88,9 @@ def _is_attempt(folder: Path) -> bool:
 
 
 def _is_part_of_a_task(folder: Path) -> bool:
+    if folder.name in ("tests", "solution", "environment", "steps"):  # These are the folders of a Harbor task.
+        is_harbors = _has(folder.parent, "instruction.md") or os.path.isdir(folder.parent / "steps")
+        return is_harbors and _has(folder.parent, "task.toml")
     return folder.name in ("hidden", "files") and _has(folder.parent, "task.toml")
 
 

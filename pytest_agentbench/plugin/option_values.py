@@ -1,6 +1,7 @@
 """Reading and checking the values of the options and their ini keys."""
 
 import math
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -104,8 +105,9 @@ def _with_agent(config: pytest.Config, options: RunOptions, agent: str) -> RunOp
     return replace(options, agent=agent, choice=choice, timeout=_timeout(config, choice.settings.timeout_seconds))
 
 
-def _timeout(config: pytest.Config, agents_own: float | None) -> float:
-    return min(_number(config, "timeout", float) or agents_own or 3600, _LONGEST_TIMEOUT)
+def _timeout(config: pytest.Config, agents_own: float | None) -> float | None:
+    seconds = _number(config, "timeout", float) or agents_own
+    return min(seconds, _LONGEST_TIMEOUT) if seconds else None
 
 
 def _check_several(options: RunOptions) -> None:
@@ -173,7 +175,16 @@ def _benchmark_options(config: pytest.Config) -> BenchmarkOptions:
     }
     rounds = _number(config, "rounds", int)
     official, explores = _switch(config, "official"), _switch(config, "judge_explores")
-    return BenchmarkOptions(official, models, rounds, explores, _network(config))
+    return BenchmarkOptions(official, models, rounds, explores, _network(config), _passed_variables(config))
+
+
+def _passed_variables(config: pytest.Config) -> tuple[str, ...]:
+    names = sorted({*config.getini("agentbench_pass_env"), *(config.getoption("agentbench_pass_env") or [])})
+    if not all(map(str.isidentifier, names)):  # The message does not repeat it, since it may hold the value.
+        raise InputError(f"{flag('pass_env')} takes the name of one variable, without its value. Repeat it for more.")
+    for name in names:
+        secrets.register_everywhere(os.environ.get(name, ""), name)
+    return tuple(names)
 
 
 def _network(config: pytest.Config) -> bool | None:

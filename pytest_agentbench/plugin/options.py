@@ -19,7 +19,7 @@ _SINGLE = {
     "attempt_budget": ("USD", "The most that the agent may spend on one attempt."),
     "rpm": ("N", "The most requests to models per minute, over all workers."),
     "progress": ("SECONDS", "How often a log gets a line of progress; 0 for never, and no live line. Default: 30."),
-    "timeout": ("SECONDS", "The agent's time for one attempt. Default: 3600."),
+    "timeout": ("SECONDS", "The agent's time for one attempt. Default: the task's own, or 3600."),
     "grade_timeout": ("SECONDS", "The time for grading one attempt. Default: the benchmark's own."),
     "baseline": ("FILE", "Gate against this summary.json, or the run in this folder."),
     "save_baseline": ("FILE", "Save this run as a baseline, or add it to the same agent's. Misses do not fail it."),
@@ -46,6 +46,7 @@ _SWITCHES = {
 _REPEATED = {
     "benchmarks": ("--agentbench", "NAME[:PATH]", "A benchmark to run, with the path of its data if not cached."),
     "arg": ("--agentbench-arg", "KEY=VALUE", "A setting or keyword argument for the agent."),
+    "pass_env": ("--agentbench-pass-env", "NAME", "A variable of this machine's that a Harbor task may ask for."),
 }
 
 

@@ -175,6 +175,7 @@ class Worker:
             by_agent.setdefault(planned.agent, {})[item] = planned
         by_agent = dict(sorted(by_agent.items()))
         benchmarks = list(dict.fromkeys(planned.chosen for planned in attempts.values()))
+        self._collection.notes += preparation.check_tasks(attempts.values())
         found, modules = {}, []
         for place, own in by_agent.items():
             found[place] = self._find_agent(place, own, benchmarks)

@@ -25,6 +25,8 @@ GRADING_PARTS = {
     "longest_command": "the limit on a command's time",
     "cost_limit": "the benchmark's limit on a try's cost",
     "scorer": "the scorer",
+    "network": "the network",
+    "variables": "the variables passed to tasks",
 }
 
 

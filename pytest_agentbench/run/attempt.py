@@ -17,11 +17,11 @@ from dataclasses import replace
 from functools import partial
 
 from ..agents.base import Agent, Request
-from ..benchmarks.abilities import HasOfficialFiles, ability
+from ..benchmarks.abilities import GradesInWorkspace, HasOfficialFiles, ability
 from ..benchmarks.answers import collect_answer, solution_of
-from ..benchmarks.grading import grade_solution, open_workspace, reference_fault, reference_of
+from ..benchmarks.grading import grade_in, grade_solution, open_workspace, reference_fault, reference_of
 from ..core.attempt import Answer, Attempt, Grade
-from ..core.errors import AttemptFailed, InfrastructureError, InputError, Unrun
+from ..core.errors import AttemptFailed, InfrastructureError, InputError, OverLimit, Unrun
 from ..core.task import Task
 from ..core.transcript import Transcript
 from ..core.usage import UNNAMED_MODEL
@@ -31,7 +31,7 @@ from ..models.journal import Journal
 from ..models.meter import Meter
 from ..results.agent_record import Findings
 from ..results.store import StoredTry
-from ..sandbox.workspace import WorkspaceHandle
+from ..sandbox.workspace import SandboxedWorkspace, WorkspaceHandle
 from .coordination import EarlierWork
 from .plan import PlannedAttempt
 from .preparation import Harness
@@ -65,6 +65,8 @@ class RunningAttempt:
         self.stops_run: str | None = None
         self._harness = harness
         self._coordinator = harness.coordinator
+        self._is_graded_in_workspace = bool(ability(self.benchmark, GradesInWorkspace))
+        self._workspace: SandboxedWorkspace | None = None
         self._history = History()
         self._retries = 0
         self._started = time.monotonic()
@@ -73,6 +75,8 @@ class RunningAttempt:
         """Take up what earlier commands stored. Raises ``Unrun`` if the agent is needed but may not be called."""
         earlier = self._coordinator.recall(self.planned.slot, self.benchmark.answer_file) or EarlierWork()
         self.answer, self._retries = earlier.answer, earlier.retries
+        if self._is_graded_in_workspace and not (earlier.attempt and earlier.attempt.final):
+            self.answer = None  # The workspace is gone. The agent works again, on the replies that it has paid for.
         self.meter.carry_over(earlier.calls)
         self.meter.journal.load(earlier.replies)
         self.meter.journal.select(self._retries)
@@ -94,7 +98,7 @@ class RunningAttempt:
                 handle.prepare()  # Build it here, where neither the agent's time nor its money is spent.
             handle.longest_command = self.planned.rules.longest_command or math.inf
             handle.label = self.meter.journal.label
-            self.handle, self._started = handle, time.monotonic()
+            self._workspace, self.handle, self._started = workspace, handle, time.monotonic()
             yield workspace
 
     def solve(self, agent: Agent, task: Task, workspace: Workspace) -> Answer:
@@ -104,6 +108,8 @@ class RunningAttempt:
             raise InputError(
                 "A test calls bench_agent.solve(bench_task, workspace) once. Use --agentbench-attempts for more."
             )
+        if self._is_graded_in_workspace and workspace is not self._workspace:
+            raise InputError(f"{self.benchmark.name} grades the agent's workspace. Pass bench_workspace to solve().")
         self._history = replace(self._history, asked=True)
         raised = None
         while self.answer is None:
@@ -115,12 +121,16 @@ class RunningAttempt:
         if self.answer.failure:
             # With the agent's own frames, --pdb stops where the agent raised.
             raise AttemptFailed(self.answer.failure).with_traceback(raised.__traceback__ if raised else None)
-        if self.handle:  # The test finds this file whether the answer was left, returned or recalled.
+        if self.handle and not self._is_graded_in_workspace:
+            # The test finds this file whether the answer was left, returned or recalled.
             self.handle.stage(self.benchmark.answer_file, self.answer.solution)
         return self.answer
 
     def grade(self, task: Task, answer: Answer) -> Grade:
-        grade = grade_solution(self.benchmark, task, solution_of(self.benchmark, task, answer), self.runtime)
+        if self._is_graded_in_workspace:  # Grading changes the workspace, so it happens only once.
+            grade = self._history.grade or self._grade_workspace(task, answer)
+        else:
+            grade = grade_solution(self.benchmark, task, solution_of(self.benchmark, task, answer), self.runtime)
         self._history = replace(self._history, grade=grade)
         return grade
 
@@ -185,7 +195,7 @@ class RunningAttempt:
             problem=problem,
             workspace=workspace,
             handle=self.handle,
-            timeout=self._harness.options.timeout,
+            timeout=self.planned.agent_seconds(self._harness.options),
             meter=self.meter,
             transcript=transcript,
             collect=lambda returned: collect_answer(self.benchmark, task, returned, self.handle),
@@ -217,6 +227,17 @@ class RunningAttempt:
             reference = reference_of(self.benchmark, self.planned.task)
         return value in self.planned.task.prompt or value in (reference or "")
 
+    # The part of ``grade``
+
+    def _grade_workspace(self, task: Task, answer: Answer) -> Grade:
+        if not (self._workspace and self.handle and self.answer):
+            raise InputError(f"{self.benchmark.name} grades the agent's workspace. Call bench_agent.solve() first.")
+        self.handle.dismiss_agent(OverLimit("the agent's work is over"))  # Its threads may still be running.
+        try:
+            return grade_in(self._workspace, self.benchmark, task, answer.solution)
+        finally:
+            self.handle.dismiss_agent(None)
+
     # The parts of ``finish``
 
     def _with_reference_checked(self, history: History) -> History:
@@ -227,6 +248,7 @@ class RunningAttempt:
 
     def _store_outcome(self, settlement: Settlement) -> Attempt:
         usage, grade = self.meter.usage, self._history.grade
+        crashed = self.answer and self.answer.cause == "exception" and settlement.status != "passed"
         outcome = Attempt(
             slot=self.planned.slot,
             status=settlement.status,
@@ -236,7 +258,7 @@ class RunningAttempt:
             seconds=round(time.monotonic() - self._started, 3),
             usage=usage if usage.calls else None,
             retries=self._retries,
-            answered=bool(self.answer and not self.answer.failure) or not self._history.asked,
+            answered=bool(self.answer and not self.answer.failure and not crashed) or not self._history.asked,
             facets=self.planned.chosen.facets(self.planned.task),
             cause=settlement.cause,
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ..benchmarks.abilities import HasDataset, HasImages, ability
+from ..benchmarks.abilities import HasDataset, HasImages, HasTimeLimits, ability
 from ..benchmarks.grading import grading_conditions
 from ..core.agent import CIRCUMSTANCES
 from ..core.hashing import digest
@@ -30,6 +30,8 @@ def make_manifest(
         name, task = planned.chosen.name, planned.task
         if name not in plans:
             plans[name] = _plan(planned, tests[name], sandbox, options.grade_timeout)
+            if options.timeout and ability(planned.chosen.benchmark, HasTimeLimits):
+                plans[name].caveats.append(f"The agent had {options.timeout:g} s in place of each task's own time.")
         plans[name].hashes[task.id] = task.hash
         plans[name].facets[task.id] = planned.chosen.facets(task)
         plans[name].selected.setdefault(task.id, []).append(planned.number)

@@ -21,7 +21,8 @@ class RunOptions:
     arguments: dict[str, str]
     #: What the agent's text and arguments stand for.
     choice: Choice | None
-    timeout: float
+    #: The agent's time, if the user has set it.
+    timeout: float | None
     #: Among several agents, its place from 0, and the name of its folder under the command's.
     place: int
     subfolder: str | None

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from ..benchmarks.abilities import HasDataset, HasRules, ability
+from ..benchmarks.abilities import HasDataset, HasRules, HasTimeLimits, TimeLimits, ability
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.attempt import Slot
 from ..core.rules import Rules
 from ..core.task import Task
 from ..host.cache import Progress
 from .options import RunOptions
+
+_DEFAULT_TIMEOUT = 3600
 
 #: For each benchmark and task, the task's hash and its number of attempts.
 Outline = dict[str, dict[str, tuple[str, int]]]
@@ -27,6 +29,14 @@ class PlannedAttempt:
     @property
     def slot(self) -> Slot:
         return Slot(self.chosen.name, self.task.id, self.number)
+
+    @property
+    def own_limits(self) -> TimeLimits:
+        limited = ability(self.chosen.benchmark, HasTimeLimits)
+        return limited.time_limits(self.task) if limited else TimeLimits(agent=None, grading=0)
+
+    def agent_seconds(self, options: RunOptions) -> float:
+        return options.timeout or self.own_limits.agent or _DEFAULT_TIMEOUT
 
     def __repr__(self) -> str:
         return f"<attempt {self.number} at {self.task.id!r}>"

@@ -13,7 +13,7 @@ from ..agents.lookup import find_callable
 from ..agents.programs import command_agent, preset_agent
 from ..agents.python import PythonAgent
 from ..agents.source import with_local_imports
-from ..benchmarks.abilities import Converses, HasImages, ability
+from ..benchmarks.abilities import ChecksTasks, Converses, HasImages, ability
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.errors import InputError
 from ..gate.order import seed_for
@@ -70,6 +70,16 @@ def resolve_agent(choice: Choice, benchmarks: Sequence[ChosenBenchmark], root: P
     if spec.startswith("replay:"):
         return Replay(choice.base / Path(spec.removeprefix("replay:")).expanduser(), benchmarks)
     return Oracle(benchmarks) if spec == "oracle" else Null()
+
+
+def check_tasks(attempts: Collection[PlannedAttempt]) -> list[str]:
+    """Have each benchmark check its selected tasks, and return what they have to say of them."""
+    notes = []
+    for chosen in dict.fromkeys(planned.chosen for planned in attempts):
+        if checker := ability(chosen.benchmark, ChecksTasks):
+            tasks = {planned.task.id: planned.task for planned in attempts if planned.chosen is chosen}
+            notes += checker.check_tasks(list(tasks.values()))
+    return notes
 
 
 def check_price(traits: Traits, attempts: Collection[PlannedAttempt], options: RunOptions) -> None:
@@ -146,4 +156,7 @@ def longest_attempt(attempts: Collection[PlannedAttempt], manifest: Manifest, op
     conversing = filter(None, {ability(planned.chosen.benchmark, Converses) for planned in attempts})
     conversation = max((each.longest_conversation(options.grade_timeout) for each in conversing), default=0)
     grading: float = max(plan.grading.get("timeout", 0) for plan in manifest.benchmarks.values())
-    return min(tries * (options.timeout + conversation + 60) + _GRADING_TIMEOUTS * grading, 1e7)
+    agent = max(planned.agent_seconds(options) for planned in attempts)
+    # A task with limits of its own may give its reference solution as long as the agent.
+    grading = max(grading, *((planned.own_limits.agent or 0) + planned.own_limits.grading for planned in attempts))
+    return min(tries * (agent + conversation + 60) + _GRADING_TIMEOUTS * grading, 1e7)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..agents.base import Agent, Request
+from ..benchmarks.abilities import GradesInWorkspace, ability
 from ..benchmarks.grading import reference_of
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.attempt import Answer
@@ -16,9 +17,12 @@ class Oracle(Agent):
         self._benchmarks = {chosen.name: chosen.benchmark for chosen in benchmarks}
 
     def answer(self, request: Request) -> Answer:
-        reference = reference_of(self._benchmarks[request.slot.benchmark], request.task)
+        benchmark = self._benchmarks[request.slot.benchmark]
+        reference = reference_of(benchmark, request.task)
         if reference is None:
             raise Unrun("the task has no reference answer")
+        if in_workspace := ability(benchmark, GradesInWorkspace):
+            return in_workspace.apply_reference(request.task, request.workspace, request.timeout)
         return Answer(reference, reference)
 
 

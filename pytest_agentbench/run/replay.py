@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..agents.base import Agent, Request
 from ..agents.source import source_hash
-from ..benchmarks.abilities import HasOfficialFiles, StoredAnswer, ability
+from ..benchmarks.abilities import GradesInWorkspace, HasOfficialFiles, StoredAnswer, ability
 from ..benchmarks.listing import ChosenBenchmark
 from ..core.attempt import Answer, Slot, Trajectory
 from ..core.errors import InputError, Unrun
@@ -22,6 +22,11 @@ class Replay(Agent):
     needs_workspace = False
 
     def __init__(self, path: Path, benchmarks: Sequence[ChosenBenchmark]) -> None:
+        if names := " and ".join(chosen.name for chosen in benchmarks if ability(chosen.benchmark, GradesInWorkspace)):
+            raise InputError(
+                f"The attempts at {names} cannot be replayed: an answer there is the state of a workspace, which is "
+                "not stored. Run the agent again."
+            )
         if not path.exists():
             raise InputError(f"There is nothing to replay at {path}. Check the path.")
         self._answers: dict[Slot, StoredAnswer] = {}

@@ -77,10 +77,11 @@ def settle(history: History) -> Settlement:
 
 
 def _explained(history: History, explanation: str) -> str:
-    """Begin the explanation with the limit that the agent met, if it met one."""
+    """Begin the explanation with what cut the agent's work short, if anything did."""
     if not (history.answer and history.answer.limit):
         return explanation
-    return f"{history.answer.limit}, and what it had done was graded\n\n{explanation}".strip()
+    ending, _, evidence = history.answer.limit.partition("\n")
+    return "\n\n".join(filter(None, [f"{ending}, and what it had done was graded", evidence.strip(), explanation]))
 
 
 def _cause(history: History) -> FailureCause:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ..agents.base import Agent, Request
 from ..agents.blame import cause_of, outside_fault, starved
 from ..agents.deadline import DeadlinePassed
-from ..benchmarks.abilities import Converses, DetectsLeaks, HasDrafts, HasOfficialFiles, ability
+from ..benchmarks.abilities import Converses, DetectsLeaks, GradesInWorkspace, HasDrafts, HasOfficialFiles, ability
 from ..benchmarks.context import AttemptInProgress
 from ..core.attempt import FLAGGED, Answer, Leak, Trajectory
 from ..core.errors import InfrastructureError, OverLimit, Unrun
@@ -45,7 +45,10 @@ def make_try(
     if fault := _not_the_agents_fault(raised, request):
         return Try(None, fault, trajectory, [])
 
-    if limit := _limit_met(raised, request):
+    limit = _limit_met(raised, request)
+    if ability(attempt.benchmark, GradesInWorkspace):
+        answer = _however_it_ended(answer, limit, request)
+    elif limit:
         may_grade = rules.grades_at_limit and not ability(attempt.benchmark, Converses)
         try:
             answer = _at_limit(limit, answer, request, may_grade=may_grade)
@@ -92,6 +95,15 @@ def _at_limit(limit: BaseException, answer: Answer, request: Request, *, may_gra
     if may_grade and not left.failure and left.solution.strip():
         return replace(left, limit=said.partition("\n")[0], cause=cause)
     return replace(answer, failure=said, cause=cause)
+
+
+def _however_it_ended(answer: Answer, limit: BaseException | None, request: Request) -> Answer:
+    """Make an answer that is graded even if the agent failed. Only its workspace counts, so it need not reply."""
+    if limit:
+        return replace(answer, failure=None, limit=_failure(limit, request).partition("\n")[0], cause=cause_of(limit))
+    if answer.cause == "no_answer":
+        return replace(answer, failure=None, cause=None)
+    return replace(answer, failure=None, limit=answer.failure)
 
 
 def _failure(error: BaseException, request: Request) -> str:

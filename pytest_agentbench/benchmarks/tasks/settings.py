@@ -1,18 +1,15 @@
 """This module reads and checks a task's ``task.toml``."""
 
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ...core.errors import InputError, suggest
-from ...host.user_files import read_text
+from ...host.user_files import read_text, read_toml
 from .task import Commit, TaskEnvironment
 
 LONGEST_TIMEOUT = 3600
 _DEFAULT_TIMEOUT = 300
-_LARGEST = 1 << 20
 _KEYS = ["command", "repository", "commit", "requirements", "python", "image", "timeout", "protected", "tags"]
 _KEYS += ["setup", "env", "results"]
 # Git takes a name for a remote, and not a path, if it starts with a scheme or a host and a colon.
@@ -28,19 +25,6 @@ class TaskSettings:
     timeout: float
     protected: tuple[str, ...]
     tags: tuple[str, ...]
-
-
-def parse_toml(text: str) -> dict[str, Any]:
-    """Parse TOML text, and raise ValueError if it is not valid."""
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
-    try:
-        return dict(tomllib.loads(text))
-    except RecursionError:
-        raise ValueError("a value is nested too deeply") from None
 
 
 def read_settings(path: Path) -> TaskSettings:
@@ -67,14 +51,7 @@ class _Table:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._text = re.sub(r"\r\n?", "\n", read_text(path))
-        if len(self._text) > _LARGEST:
-            raise InputError(f"{path} is larger than {_LARGEST >> 20} MiB. Is this the right file?")
-        try:
-            self.values = parse_toml(self._text)
-        except ValueError as error:
-            hint = " The file has no-break spaces, which TOML does not take as spaces." if "\xa0" in self._text else ""
-            raise InputError(f"{path}: not valid TOML: {error}.{hint} Repair that line.") from None
+        self.values = read_toml(path)
         for key in self.values:
             if key not in _KEYS:
                 raise self.mistake(key, f"is not a setting.{suggest(key, _KEYS)} Choose from: {', '.join(_KEYS)}")
@@ -92,8 +69,9 @@ class _Table:
         return tuple(value.strip() for value in values)
 
     def mistake(self, key: str, complaint: str) -> InputError:
-        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}\b", self._text, re.MULTILINE)
-        line = f", line {len(self._text[: found.end()].splitlines())}" if found else ""
+        text = re.sub(r"\r\n?", "\n", read_text(self.path))
+        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}\b", text, re.MULTILINE)
+        line = f", line {len(text[: found.end()].splitlines())}" if found else ""
         return InputError(f"{self.path}{line}: {key!r} {complaint}.")
 
 

@@ -3,7 +3,7 @@
 import os
 import tarfile
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -12,13 +12,16 @@ from ...core.errors import InfrastructureError
 
 
 @contextmanager
-def packed(files: Mapping[str, Path], owner: int = 0) -> Iterator[IO[bytes]]:
-    """Yield a tar archive of these files and folders, each named by its key. Links inside a folder stay links."""
+def packed(files: Mapping[str, Path], owner: int = 0, programs: Collection[str] = ()) -> Iterator[IO[bytes]]:
+    """Yield a tar archive of these files and folders, each named by its key. Links inside a folder stay links.
+
+    Any user may read them, and run those whose names are among the ``programs``.
+    """
 
     def adopt(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = owner
         member.uname = member.gname = ""
-        member.mode |= 0o555 if member.isdir() else 0o444
+        member.mode |= 0o555 if member.isdir() or member.name in programs else 0o444
         member.mtime = int(member.mtime)  # A fraction of a second would need a further tar header.
         return member
 

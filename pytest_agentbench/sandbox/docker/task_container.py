@@ -1,6 +1,7 @@
 """A container of a task's own image. Unlike a sandbox, all of it is writable, and processes outlast a command."""
 
 import errno
+import math
 import os
 import secrets
 import shlex
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -26,9 +28,15 @@ from .task_images import ReadyImage, TaskImage
 if TYPE_CHECKING:
     from docker import APIClient
 
+_READY = "agentbench: ready"
 # This first process reaps orphans while it waits for its standard input to end, which happens when the worker dies.
 # `read` takes over if a command kills `cat`.
-_FIRST_PROCESS = ["/bin/sh", "-c", "cat >/dev/null; read -r line"]
+_FIRST_PROCESS = ["/bin/sh", "-c", f"echo {_READY}; cat >/dev/null; read -r line"]
+# An engine cannot connect a container that was made without a network. So one that may get a network later starts with
+# it, and this holds back its entry point until it has been taken away.
+_GATE = ["/bin/sh", "-c", 'read -r line && exec "$@"', "sh"]
+_HAS_NO_ROUTE = "! { read -r heading && read -r route; } </proc/net/route"
+_ENTRY_POINT_SECONDS = 30
 _MOST_PROCESSES = 4096
 _KEPT_OUTPUT = 1 << 19
 _LARGEST_FILE = 16 << 20
@@ -50,6 +58,8 @@ class ContainerSpec:
     user: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
+    #: Whether ``set_network`` may give it a network later, if it starts without one.
+    may_connect: bool = False
     #: For these two, None is no limit. Memory is in bytes.
     cpus: float | None = None
     memory: int | None = None
@@ -79,7 +89,13 @@ class TaskContainer:
         self._command: Command | None = None
         self._relay: RelayProcess | None = None
         self._closed = False
-        argv = [*(image.entrypoint if spec.keeps_entrypoint else ()), *_FIRST_PROCESS]
+        self._is_connected = spec.network or spec.may_connect
+        self._networks: list[str] = []
+        self._printed = BoundedLog(2000)
+        self._ready = threading.Event()
+        gate = _GATE if spec.may_connect and not spec.network else []
+        entrypoint = image.entrypoint if spec.keeps_entrypoint else ()
+        argv = [*gate, *entrypoint, *_FIRST_PROCESS]
         options = {"user": image.user or "0", "hostname": "sandbox", "working_dir": self.workdir}
         config = {**_host_config(api, spec), **(host or {})}
         self._container = Container(
@@ -88,11 +104,16 @@ class TaskContainer:
         self.id = self._container.id
         try:
             self._container.start()
+            threading.Thread(target=self._drain, daemon=True).start()
+            if gate:
+                self.set_network(False)
+                with engine_faults():
+                    self._container.send(b"\n")
+            if entrypoint:  # Most prepare something, and then run their arguments. Some never do.
+                self._ready.wait(_ENTRY_POINT_SECONDS)
         except BaseException:
             self.close()
             raise
-        self._printed = BoundedLog(2000)
-        threading.Thread(target=self._drain, daemon=True).start()
 
     def run(
         self,
@@ -142,6 +163,24 @@ class TaskContainer:
         self.exits.callback(self._relay.stop)
         return self._relay.port
 
+    def set_network(self, connected: bool) -> None:
+        """Take the network away, or give it back."""
+        if connected == self._is_connected:
+            return
+        with engine_faults():
+            if connected:
+                for name in self._networks:
+                    self._api.connect_container_to_network(self.id, name)
+            else:
+                self._networks = list(self._api.inspect_container(self.id)["NetworkSettings"].get("Networks") or ())
+                for name in self._networks:
+                    self._api.disconnect_container_from_network(self.id, name)
+        if not connected and self.execute(_HAS_NO_ROUTE, timeout=_FILE_SECONDS, user="0").status:
+            raise InfrastructureError(
+                "This engine cannot take the network from a running container. Pass --agentbench-network=off."
+            )
+        self._is_connected = connected
+
     def read(self, path: str, *, follow_links: bool = True) -> bytes:
         """Read a regular file, as the agent's user."""
         checks = [] if follow_links else [f'[ ! -L "$file" ] || exit {errno.ELOOP}']
@@ -160,6 +199,22 @@ class TaskContainer:
     def put(self, folder: str, archive: IO[bytes]) -> None:
         """Unpack a tar archive into a folder that exists. The engine does that, so no program in the image is used."""
         self._container.put(folder, archive)
+
+    @contextmanager
+    def archive_of(self, path: str, most: float = math.inf) -> Iterator[IO[bytes]]:
+        """Yield a tar archive of a path, cut off after ``most`` bytes. It is empty if there is no such path."""
+        from docker.errors import NotFound
+
+        with tempfile.TemporaryFile() as archive:
+            with engine_faults():
+                try:
+                    chunks = self._api.get_archive(self.id, path)[0]
+                except NotFound:
+                    self._api.inspect_container(self.id)  # This raises if it is the container that is gone.
+                else:
+                    archive.writelines(takewhile(lambda chunk: archive.tell() < most, chunks))
+            archive.seek(0)
+            yield archive
 
     @contextmanager
     def exported(self) -> Iterator[list[IO[bytes]]]:
@@ -236,12 +291,16 @@ class TaskContainer:
     def _drain(self) -> None:
         """Read what the image's entry point prints, or else it would block."""
         for _, data in self._container.output():
-            self._printed.add(data)
+            before, ready, after = data.partition(f"{_READY}\n".encode())
+            self._printed.add(before + after)
+            if ready:
+                self._ready.set()
+        self._ready.set()
 
 
 def _host_config(api: "APIClient", spec: ContainerSpec) -> dict[str, Any]:
     config: dict[str, Any] = {
-        "network_mode": None if spec.network else "none",
+        "network_mode": None if spec.network or spec.may_connect else "none",
         "extra_hosts": {"sandbox": "127.0.0.1"},
         "security_opt": [],  # A task may expect sudo to work.
         "ipc_mode": "private",

@@ -13,6 +13,7 @@ from pytest_agentbench.host.user_files import read_record
 from .benchmarks.codeassistbench.support import fair
 from .benchmarks.tasks.support import BUGGY, CHECK, COMMAND, FIX, commit
 from .gate import summaries
+from .manual import TUTORIAL, WALKED, is_walked, saved_as
 from .scripted import ScriptedServer
 from .support import ROOT, counts
 
@@ -69,17 +70,15 @@ def block_with(words):
     return block
 
 
-@pytest.mark.parametrize(("page", "block"), blocks("python"))
+def in_a_walkthrough(page, block):
+    return page == TUTORIAL or (page in WALKED and (saved_as(block) or is_walked(block)))
+
+
+@pytest.mark.parametrize(("page", "block"), [each for each in blocks("python") if not in_a_walkthrough(*each.values)])
 def test_a_python_example_gets_a_grade(project, monkeypatch, page, block):
     family = page.stem if page.stem in ("distdebug", "codeassistbench", "tasks") else "bigcodebench"
     options = [f"--agentbench={family}-samples", "--agentbench-judge=openai/judge"]
-    if "def my_agent" in block:
-        project.write("my_agent.py", PRELUDE + block)
-    elif "def test_" in block:
-        project.write("test_example.py", PRELUDE + block)
-    else:
-        project.write("conftest.py", block)
-        options = [word for word in commands(page.read_text())[0][1:] if word != "--agent=oracle"]
+    project.write("my_agent.py" if "def my_agent" in block else "test_example.py", PRELUDE + block)
     with ScriptedServer(lambda request: fair(request) if request.model == "judge" else "x = 1") as server:
         for name, value in server.env().items():
             monkeypatch.setenv(name, value)
@@ -114,7 +113,13 @@ def test_the_comparison_on_the_gates_page_prints_what_is_shown(project, real_dat
 
 
 def test_no_other_block_shows_output_that_goes_unchecked():
-    showing = [each.values[1] for each in blocks("console") if any(shown for _, shown in session(each.values[1]))]
+    # tests/curation/test_build.py checks the page on datasets.
+    others = [each.values for each in blocks("console") if each.values[0].stem != "datasets"]
+    showing = [
+        block
+        for page, block in others
+        if any(shown for _, shown in session(block)) and not in_a_walkthrough(page, block)
+    ]
     assert [block for block in showing if COMPARISON not in block and ON_SAMPLES not in block] == []
 
 

@@ -279,7 +279,7 @@ class Controller:
     def _budget_remark(self) -> str | None:
         for options, coordinator in zip(self._agents, self.coordinators, strict=True):
             summary = self.summaries().get(coordinator)
-            unseen = summary and summary["usage"] and not summary["usage"]["calls"]
+            unseen = coordinator.graded_any() and summary and summary["usage"] and not summary["usage"]["calls"]
             if unseen and options.capped and options.choice and options.choice.kind == "python":
                 agent = options.label or "the agent"
                 return f"No model call of {agent} was seen, so its budget capped nothing. See workspace.record()."

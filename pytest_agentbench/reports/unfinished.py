@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.errors import InputError
 from ..gate.completion import is_finished, stopped_early
 from ..host.secrets import HIDDEN
-from ..host.text import count
+from ..host.text import count, shorten
 from ..results.command import for_shell, without_option
 from ..results.store import StoredRun
 from ..results.summary_format import OtherFailure, Summary
+from .plain import one_line
 
 _MOST_FAILURES = 10
 _KILLED = "It left no summary, so it was killed or is still going."
@@ -51,6 +54,7 @@ def unfinished(run: StoredRun, summary: Summary, here: Path | None = None) -> No
     details = stop["reason"].splitlines() if stop else [_KILLED] if killed else []
     if counts["error"]:
         details.append("An error is a fault of the harness, a provider or the test, and does not count as a miss.")
+        details += _commonest_error(run, summary)
     if outside := _open_outside_selection(run, summary):
         details.append(f"Its last command did not select {count(outside, 'unfinished task')}. Add those to finish it.")
     how, command = how_to_finish(run, here, budget=stop["budget"] if stop else None)
@@ -93,6 +97,18 @@ def how_to_finish(
     line = for_shell([*words[:end], *added, *words[end:]])
     secret = f", with the real value in place of {HIDDEN}" if HIDDEN in line else ""
     return f"To finish this run{secret}:", line if start == here else f"{for_shell(['cd', str(start)])} && {line}"
+
+
+def _commonest_error(run: StoredRun, summary: Summary) -> list[str]:
+    """Quote it, since a gated run shows its errors only as expected failures."""
+    reasons: Counter[str] = Counter()
+    for name, benchmark in summary["benchmarks"].items():
+        for slot in run.slots(name):
+            if "error" in benchmark["tasks"].get(slot.task, {"statuses": []})["statuses"]:
+                with suppress(InputError):  # The report of that attempt says that its file is damaged.
+                    if (attempt := run.attempt(slot)) and attempt.status == "error":
+                        reasons[shorten(one_line(attempt.reason), 400)] += 1
+    return [f"{count(times, 'attempt')} ended with: {reason}" for reason, times in reasons.most_common(1)]
 
 
 def _open_outside_selection(run: StoredRun, summary: Summary) -> int:

@@ -4,11 +4,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ..manual import blocks_of, steps
 from ..scripted import Hang
-from ..support import wait_until
+from ..support import ROOT, wait_until
 from .conftest import MODEL, left_out, lines
 
 BUILD = ["build", "--repo=acme/rocket", "--output-dir=work", MODEL]
+
+
+def test_the_manual_shows_what_a_build_prints(dataset, repo, curator):
+    for number in (1, 2, 3):
+        repo.issue(number)
+    [(command, shown)] = steps(blocks_of(ROOT / "docs/datasets.md")[0][1])
+    assert dataset(*command.split()[2:]).out == shown
 
 
 def test_a_killed_build_resumes_without_paying_twice(dataset, repo, curator):

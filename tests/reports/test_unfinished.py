@@ -64,7 +64,8 @@ def test_every_report_opens_with_the_command_that_finishes_the_run(letters, trou
     heading = f"This run is unfinished, with {left} of its 4 attempts."
 
     terminal = result.stdout.str().partition("= agentbench =")[2].splitlines()[1:]
-    assert (terminal[0], terminal[2]) == (heading, "To finish this run:") or "crashed" in why
+    assert terminal[0] == heading
+    assert ("1 attempt ended with: down" in terminal) == ("down" in trouble)
     assert terminal[1].startswith(why)
     command = terminal[terminal.index("To finish this run:") + 1].strip()
     text = (letters.path / "my out/summary.md").read_text()

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.task import Task
 from ..host.cache import locked
 from ..host.files import write_text
 from ..host.user_files import Record
@@ -42,13 +41,13 @@ def parts_of_one(files: Sequence[Path], folder: Path) -> list[Path]:
     return files
 
 
-def check_ids(tasks: Sequence[Task], records: Sequence[Record]) -> None:
+def check_ids(ids: Sequence[str], records: Sequence[Record]) -> None:
     """Refuse two rows with one id."""
     first_seen: dict[str, Record] = {}
-    for task, record in zip(tasks, records, strict=True):
-        earlier = first_seen.setdefault(task.id, record)
+    for id, record in zip(ids, records, strict=True):
+        earlier = first_seen.setdefault(id, record)
         if earlier is not record:
-            raise InputError(f"{record.where}: the id {task.id!r} is also at {earlier.where}. Remove one of them.")
+            raise InputError(f"{record.where}: the id {id!r} is also at {earlier.where}. Remove one of them.")
 
 
 def stage_rows(

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..core.attempt import Answer
+from ..core.attempt import Answer, Attempt
 from ..core.benchmark import Benchmark
+from ..core.exhibits import Exhibit, Text
 from ..core.task import Task
 from ..host.text import count, shorten
 from ..sandbox.workspace import WorkspaceHandle
@@ -40,6 +41,16 @@ def patch_or_reply(
 
 def refused_changes(returned: object, reason: Exception) -> Answer:
     return Answer(_text(returned), failure=f"the changes were refused: {reason}")
+
+
+def patch_exhibits(attempt: Attempt, answer: Answer) -> list[Exhibit]:
+    details = attempt.grade.details if attempt.grade else {}
+    exhibits = [
+        Text("Patch", answer.solution, "diff"),
+        *(Text(title, "\n".join(details.get(name, []))) for name, title in LISTS.items()),
+        Text("Hidden tests", details.get("output", "")),
+    ]
+    return [exhibit for exhibit in exhibits if exhibit.text]
 
 
 def listing(title: str, names: Sequence[str]) -> str:

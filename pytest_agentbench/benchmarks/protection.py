@@ -52,20 +52,27 @@ def set_aside(
 def find_tests(index: Index, patterns: Iterable[str], testpaths: Iterable[str]) -> set[str]:
     """Return the files that look like tests, with those that the patterns match.
 
-    A folder in a Python package is source, whatever its name, if no file in it is named like a test.
     One of pytest's ``testpaths`` may hold the source too, so it counts only if most of its modules are tests.
     """
     entries = index.entries()
-    packaged = [path for path in entries if (folder := _test_folder(path)) and _is_in_package(folder, entries)]
     tests = index.matching(_TEST_FILES)
-    with_tests = set(_parents(tests))
-    lifted = _lifting([path for path in packaged if _test_folder(path) not in with_tests], ())
+    lifted = _lifting(packaged_sources(index), ())
     folders = [*_FOLDERS, "/fixtures/**", *_further_folders(tests, entries)]
     for folder in map(posixpath.normpath, testpaths):
         modules = {path for path in entries if path.startswith(f"{folder}/") and re.search(r"(?<!__)\.py$", path)}
         if len(modules & tests) > len(modules - tests):
             folders.append(f"{literally(folder)}/**")
     return index.matching([*folders, *lifted, *_TEST_FILES, *patterns])
+
+
+def packaged_sources(index: Index) -> list[str]:
+    """Return the source files in folders that only have a test folder's name, such as ``django/test``.
+
+    Such a folder is in a Python package, and no file in it is named like a test.
+    """
+    entries, with_tests = index.entries(), set(_parents(index.matching(_TEST_FILES)))
+    folders = {path: folder for path in entries if (folder := _test_folder(path)) and folder not in with_tests}
+    return [path for path, folder in folders.items() if _is_in_package(folder, entries)]
 
 
 def literally(path: str) -> str:

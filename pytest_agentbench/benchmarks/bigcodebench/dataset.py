@@ -63,7 +63,7 @@ def read_dataset(path: Path, subset: str) -> list[Record]:
 
 def make_tasks(records: list[Record], split: str) -> list[CodeTask]:
     tasks = [make_task(record, split) for record in records]
-    check_ids(tasks, records)
+    check_ids([task.id for task in tasks], records)
     return tasks
 
 

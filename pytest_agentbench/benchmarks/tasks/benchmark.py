@@ -7,7 +7,7 @@ from typing import Any
 from ...core.attempt import Answer, Attempt, Grade
 from ...core.benchmark import Benchmark
 from ...core.errors import InfrastructureError, InputError
-from ...core.exhibits import Exhibit, Text
+from ...core.exhibits import Exhibit
 from ...core.workspace import Workspace
 from ...host.cache import Progress
 from ...sandbox.runtime import Runtime
@@ -17,7 +17,7 @@ from ..abilities import Aggregate
 from ..bundled import samples_folder
 from ..diffs import diff_in
 from ..listing import BenchmarkOptions
-from ..patches import FILE, LISTS, patch_or_reply, refused_changes, remark
+from ..patches import FILE, patch_exhibits, patch_or_reply, refused_changes, remark
 from . import SAMPLES, answers, grader
 from .calls import Refused
 from .checkout import Checkout, TaskWorkspace
@@ -108,13 +108,7 @@ class Tasks(
         return grader.expectation(task, runtime).reference_fault()
 
     def exhibits(self, attempt: Attempt, answer: Answer) -> list[Exhibit]:
-        details = attempt.grade.details if attempt.grade else {}
-        exhibits = [
-            Text("Patch", answer.solution, "diff"),
-            *(Text(title, "\n".join(details.get(name, []))) for name, title in LISTS.items()),
-            Text("Hidden tests", details.get("output", "")),
-        ]
-        return [exhibit for exhibit in exhibits if exhibit.text]
+        return patch_exhibits(attempt, answer)
 
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         attempts = [attempt for task in tasks for attempt in task]

@@ -1,0 +1,130 @@
+"""Carrying a patch's changes into the container that runs the tests, without those to protected files.
+
+The patch is applied in a container of its own. So no failed way of applying it leaves anything behind, and a file
+that is set aside has never been touched, even if git ignores it.
+"""
+
+import os
+import posixpath
+import shlex
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from ...core.errors import InfrastructureError
+from ...host.git import GitFailed, git
+from ...sandbox.docker.task_container import TaskContainer
+from ..index import DELETED, LINK, File, index_of
+from ..protection import literally, packaged_sources, set_aside
+from .task import Row
+from .testbed import ACTIVATE, read_changes, step
+
+#: These are upstream's ways to apply a patch, in its order. The last accepts one that is applied already.
+_WAYS = [
+    "git apply",
+    "git update-index -q --refresh; git apply --3way",
+    "git apply --reject",
+    "patch --batch --forward --fuzz=5 -p1",
+    "git apply --check --reverse",
+]
+_APPLY_SECONDS = 300
+_TRUST = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
+#: Each row has a file's kind, its inode and the time of its last change, and then its path.
+_LIST_FILES = r"find . -name .git -prune -o ! -type d -printf '%y,%i,%C@ %P\0'"
+_LIBRARIES = """
+import pkgutil, sys
+print(" ".join(each[1] for each in pkgutil.iter_modules([p for p in sys.path if p and not p.startswith("/testbed")])))
+"""
+_ARCHIVE = "/tmp/changes.tar"
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+#: A listing has a stamp for each file, which changes when the file does.
+_Listing = Mapping[str, str]
+
+
+class DoesNotApply(Exception):
+    """The message is what git said."""
+
+
+def restore_test_files(row: Row, testbed: TaskContainer) -> None:
+    """Make sure that the row's script can apply the hidden tests. If it could not, it would run the old ones."""
+    lines = [
+        f"rm -rf -- {path} && if git cat-file -e {row.base_commit}:{path} 2>/dev/null; "
+        f"then git --literal-pathspecs checkout -q {row.base_commit} -- {path}; fi"
+        for path in map(shlex.quote, _files_of(row.test_patch))
+    ]
+    if lines:
+        script = " && ".join([f"git cat-file -e {row.base_commit}", *lines, "git apply --check"])
+        step(testbed, "apply the hidden tests", script, _encode(row.test_patch), _TRUST)
+
+
+def carry_over(row: Row, patch: str, start: Callable[[], TaskContainer], testbed: TaskContainer) -> list[str]:
+    """Make the patch's changes in the testbed, and return the protected files whose changes were set aside."""
+    refusals = []
+    for way in _WAYS:
+        with closing(start()) as scratch:
+            before = _listing(scratch)
+            result = scratch.execute(way, timeout=_APPLY_SECONDS, user="0", env=_TRUST, stdin=_encode(patch))
+            if result.status:
+                refusals.append(result.output)
+                continue
+            after = _listing(scratch)
+            changed = {path for path in {*before, *after} if before.get(path) != after.get(path)}
+            aside = _protected(row, before, after, changed, testbed)
+            kept = sorted(changed - set(aside))
+            _copy([path for path in kept if path in after], kept, scratch, testbed)
+            return aside
+    raise DoesNotApply(refusals[0])
+
+
+def _listing(container: TaskContainer) -> _Listing:
+    rows = (row.partition(" ") for row in step(container, "list the files", _LIST_FILES).split("\0")[:-1])
+    return {path: stamp for stamp, _, path in rows}
+
+
+def _protected(
+    row: Row, before: _Listing, after: _Listing, changed: Collection[str], testbed: TaskContainer
+) -> list[str]:
+    def libraries() -> list[str]:
+        return step(testbed, "list the libraries", f"{ACTIVATE}; cd / && python -", _LIBRARIES.encode()).split()
+
+    reference = _files_of(row.patch)
+    runners = {posixpath.normpath(word) for word in row.script_parts[1].split()} & before.keys()
+    # An attribute could keep git from applying the hidden tests.
+    patterns = [".gitattributes", *map(literally, runners), *(f"!{literally(path)}" for path in reference)]
+    # The rules read only names and kinds, so the index needs no file's content.
+    with tempfile.TemporaryDirectory() as no_objects, index_of(Path(no_objects), _EMPTY_TREE) as index:
+        old, new, link = (index.store(File(*each)) for each in [("100644", b""), ("100644", b"new"), (LINK, b"new")])
+        index.put(dict.fromkeys(before, old))
+        index.settle()
+        sources = [*reference, *packaged_sources(index)]
+        present = {path: link if after[path].startswith("l") else new for path in changed if path in after}
+        index.put(dict.fromkeys(changed, DELETED) | present)
+        return set_aside(index, _files_of(row.test_patch), patterns, libraries, lambda: sources)
+
+
+def _copy(present: Iterable[str], changed: Collection[str], scratch: TaskContainer, testbed: TaskContainer) -> None:
+    step(scratch, "pack the changes", f"tar -cf {_ARCHIVE} --null -T -", _names(present))
+    remove = 'while read -r -d "" path; do rm -rf "$path" || exit; rmdir -p "${path%/*}" 2>/dev/null; done; true'
+    step(testbed, "make the changes", remove, _names(changed))
+    step(testbed, "make the changes", "tar -xf -", read_changes(scratch, _ARCHIVE))
+
+
+def _files_of(patch: str) -> list[str]:
+    """List the files that one of the row's own patches touches. A renamed file has both its names."""
+    if not patch.strip():
+        return []
+    try:
+        listed = [git(Path(os.sep), "apply", "--numstat", "-z", *way, stdin=_encode(patch)) for way in ([], ["-R"])]
+    except GitFailed as error:
+        raise InfrastructureError(f"The task's row holds a damaged patch ({error}). Fetch the data again.") from None
+    return sorted({row.split("\t", 2)[2] for row in os.fsdecode(b"".join(listed)).split("\0")[:-1]})
+
+
+def _names(paths: Iterable[str]) -> bytes:
+    return _encode("".join(f"./{path}\0" for path in paths))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

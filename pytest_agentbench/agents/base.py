@@ -61,6 +61,10 @@ class Traits:
         """Say what the user should know before the run."""
         return ()
 
+    def may_answer(self, slot: Slot) -> bool:
+        """Say whether there can be an answer to grade in this attempt."""
+        return True
+
 
 class Agent(Traits, ABC):
     @abstractmethod

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-from ..core.attempt import Answer, Attempt, Leak, Trajectory
+from ..core.attempt import Answer, Attempt, Leak, Slot, Trajectory
 from ..core.benchmark import Benchmark
 from ..core.exhibits import Leaderboard
 from ..core.finding import Finding
@@ -178,12 +178,17 @@ class StoredAnswer:
 
 @dataclass(frozen=True)
 class Provenance:
-    """How the answers were produced, for a leaderboard's file names."""
+    """How the answers were produced, for a leaderboard's file names, and what they are a part of."""
 
     model: str
     revision: str
     backend: str
     temperature: str
+    #: The number of tasks in the data, and the ids of those that the run selected.
+    size: int = 0
+    selected: Sequence[str] = ()
+    #: The attempts that ended with the status ``error``.
+    errors: Sequence[Slot] = ()
 
 
 class HasOfficialFiles(Protocol):

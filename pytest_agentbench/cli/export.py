@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -59,7 +60,9 @@ def _export_official(stored: StoredRun, output: Path, arguments: argparse.Namesp
         if (tasks := len({attempt.slot.task for attempt, _ in finished})) < plan.size:
             _warn(f"{name}: only {tasks:,} of {count(plan.size, 'task')} have a result. A leaderboard needs all.")
         if finished and (exporter := ability(reader_of(name), HasOfficialFiles)):
-            written += exporter.export(finished, output, provenance)
+            errors = [each.slot for each in attempts if each.status == "error"]
+            own = replace(provenance, size=plan.size, selected=list(plan.hashes), errors=errors)
+            written += exporter.export(finished, output, own)
     return written
 
 

@@ -17,7 +17,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..agents.base import Agent, Request
-from ..benchmarks.abilities import GradesInWorkspace, HasOfficialFiles, ability
+from ..benchmarks.abilities import GradesInWorkspace, HasImages, HasOfficialFiles, ability
 from ..benchmarks.answers import collect_answer, solution_of
 from ..benchmarks.grading import grade_in, grade_solution, open_workspace, reference_fault, reference_of
 from ..core.attempt import Answer, Attempt, Grade
@@ -96,6 +96,8 @@ class RunningAttempt:
         with closing(workspace._handle) as handle:
             if self._harness.traits.needs_workspace and self.answer is None:
                 handle.prepare()  # Build it here, where neither the agent's time nor its money is spent.
+            elif (images := ability(self.benchmark, HasImages)) and self._harness.traits.may_answer(self.planned.slot):
+                self.runtime.image(images.image(self.planned.task))  # Grading needs it, and a pull may take long.
             handle.longest_command = self.planned.rules.longest_command or math.inf
             handle.label = self.meter.journal.label
             self._workspace, self.handle, self._started = workspace, handle, time.monotonic()

@@ -45,6 +45,9 @@ class Replay(Agent):
             raise Unrun("the replay has no answer for this attempt")
         return restore_answer(self._answers[request.slot].answer)
 
+    def may_answer(self, slot: Slot) -> bool:
+        return slot in self._answers
+
     def stored_trajectory(self, slot: Slot) -> Trajectory | None:
         return self._answers[slot].read_trajectory() if slot in self._answers else None
 

@@ -68,7 +68,8 @@ class Grader:
         return self.runtime.grade_timeout or DEFAULT_TIMEOUT
 
     def _try_reference(self) -> str | None:
-        patch = self.task.read_row().patch
+        if not (patch := self.task.read_row().patch).strip():
+            return None
         verdict = self._try(patch)
         if verdict.reason and verdict.cause != "timeout":  # A flaky test must not excuse a wrong answer.
             verdict = self._try(patch)

@@ -32,7 +32,8 @@ class Verdict:
 
     def as_grade(self, **more: str) -> Grade:
         details = asdict(self) | more
-        return Grade(0.0 if self.reason else 1.0, details, self.explain(), details.pop("cause"))
+        del details["cause"]
+        return Grade(0.0 if self.reason else 1.0, details, self.explain(), self.cause)
 
     def explain(self) -> str:
         lists = [listing(title, getattr(self, name, ())) for name, title in LISTS.items()]

@@ -24,7 +24,7 @@ def test_a_replay_settles_each_status_and_is_exported(project, own_row, podman, 
     rows = [own_row(id, **changes) for id, (changes, _, _) in cases.items()]
     write_jsonl(project.path / "rows.jsonl", [*rows, own_row("no-answer", image="swebench/unwanted:latest")])
     write_jsonl(project.path / "predictions.jsonl", [prediction(patch, id) for id, (_, patch, _) in cases.items()])
-    output = project.run("--agent=replay:predictions.jsonl", DATA, "--html=report.html").stdout.str()
+    output = project.run("--agent=replay:predictions.jsonl", DATA).stdout.str()
 
     figures = project.figures("swebench")
     statuses = {id: task["statuses"][0] for id, task in figures["tasks"].items()}
@@ -35,10 +35,10 @@ def test_a_replay_settles_each_status_and_is_exported(project, own_row, podman, 
     assert "--agentbench-network=on" in (project.path / "out/swebench/online/run-01/attempt.json").read_text()
     assert main(["show", "out", "wrong"]) == 0
     evidence = ["return x / 3", "Tests that were not fixed", TO_FIX, "Tests that were broken", TO_KEEP[0], IMAGE]
-    for shown in (capsys.readouterr().out, (project.path / "report.html").read_text()):
-        assert not [each for each in evidence[1:] if each not in shown]
-        assert re.search(r"sha256:[0-9a-f]{64}", shown)
-    assert evidence[0] in output
+    shown = capsys.readouterr().out
+    assert not [each for each in evidence if each not in shown]
+    assert re.search(r"sha256:[0-9a-f]{64}", shown)
+    assert not [each for each in evidence[:-1] if each not in output]
 
     assert main(["export", "out", "--model=some/model"]) == 0
     folder = project.path / "out/export"

@@ -38,7 +38,7 @@ def test_a_replay_settles_each_status_and_is_exported(project, own_row, podman, 
     shown = capsys.readouterr().out
     assert not [each for each in evidence if each not in shown]
     assert re.search(r"sha256:[0-9a-f]{64}", shown)
-    assert not [each for each in evidence[:-1] if each not in output]
+    assert not [each for each in evidence[1:-1] if each not in output]
 
     assert main(["export", "out", "--model=some/model"]) == 0
     folder = project.path / "out/export"

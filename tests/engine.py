@@ -118,8 +118,10 @@ def _podman(folder, *arguments, within=()):
     # For each new client, podman searches dpkg's database, which takes longer than a build. An empty one is quick.
     env["DPKG_ADMINDIR"] = f"{folder}/no-packages"
     command = [*within, "podman", "--root", f"{folder}/root", "--runroot", f"{folder}/run", *arguments]
+    # When a container runs out of memory, podman leaves a file named "oom" in its working directory.
     with open(folder / "log", "a") as log:
-        return subprocess.Popen(command, env={**os.environ, **env}, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        return subprocess.Popen(command, cwd=folder, env={**os.environ, **env}, **streams)
 
 
 def _start(folder, bridged=False):

@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
@@ -111,6 +112,10 @@ def without_credentials(text: str) -> str:
     for pattern in _EMBEDDED:
         for match in reversed(list(pattern.finditer(text))):
             text = text[: match.start("value")] + HIDDEN + text[match.end("value") :]
+    with suppress(ValueError, RecursionError):
+        data = json.loads(text)
+        if (hidden := _without_named(data)) != data:
+            text = json.dumps(hidden)
     return redact(text)
 
 
@@ -165,6 +170,17 @@ def restore_answer(answer: Answer) -> Answer:
         return answer
     text, solution, details = restore((answer.text, answer.solution, answer.details), answer.secrets)
     return replace(answer, text=text, solution=solution, details=details, secrets=[])
+
+
+def _without_named(data: object, name: str = "") -> object:
+    """Hide all text in JSON data that stands under a secret's name, as a dict's key or as the first of a pair."""
+    if is_secret_name(name.replace("-", "_")) and not _WEAK_NAME.match(name):
+        return map_strings(data, lambda text: HIDDEN)
+    if isinstance(data, dict):
+        return {key: _without_named(value, key) for key, value in data.items()}
+    if isinstance(data, list) and len(data) == 2 and isinstance(data[0], str):
+        return [data[0], _without_named(data[1], data[0])]
+    return list(map(_without_named, data)) if isinstance(data, list) else data
 
 
 def _replace(text: str, known: Sequence[_Secret], replacement: Callable[[_Secret], str]) -> str:

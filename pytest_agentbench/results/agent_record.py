@@ -68,7 +68,7 @@ def agent_differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list
         {name: recorded_argument(name, value) for name, value in record["args"].items() if name not in free}
         for record in (before, now)
     )
-    if old.keys() != new.keys() or any(old[name] not in (value, _HASH.sub("", value)) for name, value in new.items()):
+    if old.keys() != new.keys() or not all(_is_same(old[name], value) for name, value in new.items()):
         found.append(f"the agent's arguments ({old!r}, now {new!r})")
     if before["source"] != now["source"]:
         found.append(f"the agent's source ({before['source']!r}, now {now['source']!r})")
@@ -77,6 +77,12 @@ def agent_differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list
     if change := other_model(before.get("models", {}), now.get("models", {})):
         found.append(change)
     return found
+
+
+def _is_same(old: str, new: str) -> bool:
+    """Compare two records of an argument. An earlier release may have hidden less of it, or left no hash."""
+    hashes = _HASH.findall(old)
+    return old in (new, _HASH.sub("", new)) or (bool(hashes) and hashes == _HASH.findall(new))
 
 
 def other_model(before: ModelSets, now: ModelSets) -> str | None:

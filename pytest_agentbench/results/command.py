@@ -45,7 +45,7 @@ def _without_secret(before: str, word: str) -> str:
         at = setting.end()
         if _names_a_secret(setting[1]):
             return word[:at] + HIDDEN
-    return without_credentials(word)
+    return without_credentials(word[:at] + without_credentials(word[at:]))  # The value alone may be JSON.
 
 
 def _names_a_secret(name: str) -> bool:

@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 from pytest_agentbench import load_benchmark
 from pytest_agentbench.reports.markdown import markdown
 from pytest_agentbench.reports.unfinished import notices
+from pytest_agentbench.results.agent_record import agent_differences, recorded_argument
 from pytest_agentbench.results.command import for_shell, without_secrets
 from pytest_agentbench.results.store import StoredRun
 from pytest_agentbench.results.summary import summarise
@@ -119,6 +120,17 @@ def test_secrets_are_known_by_name_or_form():
         "--agentbench-arg api_key=* --agentbench-arg=token=* --db-password * --api-key=* "
         "--agent=cmd:run --token * --fast -o agentbench_arg=secret=* -k token --agent=key"
     )
+
+
+def test_a_secret_at_any_depth_of_a_json_argument_is_in_neither_the_command_nor_the_record():
+    value = '{"Auth": "zq1", "headers": [["x-api-key", "zq2"]], "credentials": {"user": "zq3"}, "sort_key": "day"}'
+    for shown in (*without_secrets([f"--agentbench-arg=client={value}"]), recorded_argument("client", value)):
+        assert "zq" not in shown
+        assert '"x-api-key", "[secret]"' in shown
+    earlier = f"{value} {recorded_argument('client', value)[-15:]}"
+    before, now = ({"spec": "a", "source": None, "args": {"client": each}} for each in (earlier, value))
+    assert agent_differences(before, now) == []
+    assert agent_differences(before, {**now, "args": {"client": value.replace("zq2", "zq9")}}) != []
 
 
 @settings(max_examples=20)

@@ -32,16 +32,22 @@ class Transcript:
         self._unanswered: list[str] = []
         self._lock = threading.Lock()
 
-    def add_reply(self, message: Message, call: Call) -> None:
+    def add_reply(self, message: Message, call: Call, seconds: float | None = None) -> None:
+        """Add a model's reply. Its time is unknown if the call was not seen, or an earlier command made it."""
+        timing = {} if seconds is None else {"seconds": round(seconds, 3)}
         with self._lock:
-            self._append({**message, "extra": {"model": call.model, "usage": asdict(call.usage)}})
+            self._append({**message, "extra": {"model": call.model, "usage": asdict(call.usage), **timing}})
 
-    def add_step(self, tool: str, arguments: Mapping[str, object], result: Mapping[str, object]) -> None:
+    def add_step(
+        self, tool: str, arguments: Mapping[str, object], result: Mapping[str, object], seconds: float
+    ) -> None:
         """Add a use of the workspace. It counts as the answer to the model's first open tool call, if there is one."""
+        # How a command ended is kept apart from the content, which gives way to what the model was shown.
+        extra = {key: value for key, value in result.items() if key != "output"} | {"seconds": round(seconds, 3)}
         with self._lock:
-            answer: Message = {"role": "tool", "content": json.dumps(result)}
+            answer: Message = {"role": "tool", "content": json.dumps(result), "extra": extra}
             if self._unanswered:
-                answer["extra"] = {"tool": tool, "arguments": dict(arguments)}
+                extra |= {"tool": tool, "arguments": dict(arguments)}
             else:
                 call = tool_call(f"step-{len(self._messages)}", tool, json.dumps(arguments))
                 self._append({"role": "assistant", "content": None, "tool_calls": [call]})

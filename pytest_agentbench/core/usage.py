@@ -42,4 +42,6 @@ def total(calls: Iterable[Call], role: str | None = None) -> Usage:
 
 
 def dollars(cost: float) -> str:
+    if 0 < cost < 0.00005:
+        return "<$0.0001"
     return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"

@@ -71,6 +71,7 @@ class ModelCall:
         self._admission = caller.meter.admission(self.ticket)
         self._replayed: JournalEntry | None = None
         self._answered = False
+        self._sent_at: float | None = None
 
     def recall(self) -> HttpResponse | None:
         """Return the response that an earlier command bought for this request. If there is none, ``wait`` is next."""
@@ -82,17 +83,20 @@ class ModelCall:
 
     def wait(self) -> float | None:
         """Return the seconds to wait before asking again, or None once the request may be sent. Raises to refuse it."""
-        return next(self._admission, None)
+        seconds = next(self._admission, None)
+        self._sent_at = time.monotonic()
+        return seconds
 
     def finish(self, response: ReplyReader) -> CallResult:
         """Charge and record all that arrived."""
         transcript, replayed = self._caller.transcript, self._replayed
+        seconds = None if self._sent_at is None else time.monotonic() - self._sent_at
         price: Price = (lambda reply: replayed.call) if replayed else self._price
         result = assess(response.reply(), self._request.wire_format, price)
         if transcript:
             transcript.add_conversation(self._request.conversation)
             if result.billed and not result.fault:
-                transcript.add_reply(result.reply.message, result.billed)
+                transcript.add_reply(result.reply.message, result.billed, seconds)
         if replayed:
             self._meter.count_in_try(replayed.call)
         elif result.billed:

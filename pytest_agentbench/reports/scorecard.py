@@ -1,11 +1,14 @@
 """Puts one benchmark's figures into phrases, so that every view says the same."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
-from ..core.usage import AGENT, dollars
+from ..core.usage import AGENT, Usage, dollars
 from ..host.text import count
 from ..results.summary import may_call_models
 from ..results.summary_format import BenchmarkSummary, ComparedBenchmark, Summary, UsageSummary
+from .amounts import price, tokens
 
 UNKNOWN = "unknown"
 
@@ -36,7 +39,7 @@ def spending(usage: UsageSummary | None) -> str | None:
     """Describe the cost and the tokens, or return None if no model call is on record."""
     if not usage or not usage["calls"]:
         return None
-    cost = "cost unknown" if usage["cost"] is None else dollars(usage["cost"])
+    cost = price(usage["cost"])
     if others := {role: each["cost"] for role, each in usage["roles"].items() if role != AGENT}:
         # An agent that made no call cost nothing, unless the total is unknown too.
         own = None if usage["cost"] is None else 0.0
@@ -46,9 +49,12 @@ def spending(usage: UsageSummary | None) -> str | None:
             f"{role} {UNKNOWN if part is None else dollars(part)}" for role, part in {AGENT: own, **others}.items()
         ]
         cost += f" ({', '.join(shares)})"
-    sent = f"{usage['input_tokens']:,} tokens in ({usage['cached_tokens']:,} cached)"
-    received = f"{usage['output_tokens']:,} out ({usage['reasoning_tokens']:,} reasoning)"
-    return f"{cost} for {count(usage['calls'], 'model call')}: {sent}, {received}"
+    used = tokens(_usage(usage), list(map(_usage, usage["roles"].values())))
+    return f"{cost} for {count(usage['calls'], 'model call')}: {used}"
+
+
+def _usage(totals: Mapping[str, Any]) -> Usage:
+    return Usage(**{field.name: totals[field.name] for field in fields(Usage)})
 
 
 def comparison(summary: Summary, benchmark: str) -> ComparedBenchmark | None:

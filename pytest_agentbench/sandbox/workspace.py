@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -216,7 +217,7 @@ class SandboxedWorkspace:
         timeout = min(timeout, self._handle.longest_command)
         folder, data = os.fsdecode(cwd), _encode(stdin)
         variables = {str(name): str(value) for name, value in (env or {}).items()}
-        outcome = self._handle.use_for_agent(
+        outcome, seconds = self._timed(
             lambda box: box.run(command, timeout=timeout, cwd=folder, env=variables, stdin=data)
         )
         output = outcome.output
@@ -232,25 +233,38 @@ class SandboxedWorkspace:
         if stdin:
             arguments["stdin"] = stdin
         recorded = {"returncode": exit_code, "output": output, "timed_out": result.timed_out}
-        self._handle.transcript.add_step("bash", arguments, recorded)
+        self._handle.transcript.add_step("bash", arguments, recorded, seconds)
         self._handle.check_dismissal()
         return result
 
     def read(self, path: str | os.PathLike[str]) -> str:
         name = os.fsdecode(path)
-        text: str = self._handle.use_for_agent(lambda box: box.read(name)).decode(errors="replace")
-        self._handle.transcript.add_step("read", {"path": name}, {"output": text})
+        data, seconds = self._timed(lambda box: box.read(name))
+        text = data.decode(errors="replace")
+        self._handle.transcript.add_step("read", {"path": name}, {"output": text}, seconds)
         return text
 
     def write(self, path: str | os.PathLike[str], text: str) -> None:
         name, data = os.fsdecode(path), _encode(text)
-        self._handle.use_for_agent(lambda box: box.write(name, data))
-        self._handle.transcript.add_step("write", {"path": name, "text": text}, {})
+        _, seconds = self._timed(lambda box: box.write(name, data))
+        self._handle.transcript.add_step("write", {"path": name, "text": text}, {}, seconds)
 
     def record(self, response: object = None, **details: Any) -> None:
         if self._handle.recorder is None:
             raise RuntimeError("Only a Python agent records calls, on the workspace that it is given.")
         self._handle.recorder(response, **details)
+
+    def _timed(self, action: Callable[[RunningSandbox], T]) -> tuple[T, float]:
+        """Act, and also return the seconds that it took, without any wait for the sandbox to start."""
+        times: list[float] = []
+
+        def timed(box: RunningSandbox) -> T:
+            started = time.monotonic()
+            result = action(box)
+            times.append(time.monotonic() - started)
+            return result
+
+        return self._handle.use_for_agent(timed), times[0]
 
 
 def _encode(text: str) -> bytes:

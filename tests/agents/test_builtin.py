@@ -30,7 +30,7 @@ def test_code_takes_one_call_and_its_cost_is_everywhere(project, server):
         "--agent=openai/m", PRICING, "--agentbench-arg=temperature=0", "-k", "median", "--junitxml=j.xml"
     )
     result.assert_outcomes(passed=1)
-    result.stdout.fnmatch_lines(["spent: $0.10 for 1 model call: 100 tokens in (0 cached), 20 out*"])
+    result.stdout.fnmatch_lines(["spent: $0.10 for 1 model call: 100 tokens in, 20 out*"])
     (request,) = server.requests
     assert (request.tools, request.body["temperature"]) == ([], 0)
     assert project.summary()["usage"]["cost"] == project.figures()["tasks"]["median"]["cost"] == 0.1
@@ -60,6 +60,9 @@ def test_the_loop_works_in_the_repository(project, server, agent):
     messages = stored(project, "trajectory.json")["messages"]
     assert "".join(each["role"][0] for each in messages) == "suatattata"
     assert [each["content"] for each in messages if each["role"] == "tool"] == server.requests[-1].results
+    first_call, first_command, _, _, slow_command = (each.get("extra") for each in messages[2:7])
+    assert (first_call["seconds"] > 0, first_command["returncode"]) == (True, 0)
+    assert (slow_command["seconds"] >= 0.5, slow_command["timed_out"]) == (True, True)
     stats = stored(project, "session_stats.json")
     assert (stats["api_calls"], stats["total_tokens"], stats["cost"]) == (4, 480, None)
 

@@ -78,7 +78,7 @@ def test_a_tool_loop_is_stored_once_and_in_order(server, attempt, record, ask, p
         given = {"nothing": None, "what was sent": messages, "that and the reply": messages + said}[passed]
         record(response, messages=given)
         if results:
-            attempt.transcript.add_step("bash", {"command": "ls"}, {"output": "seen"})
+            attempt.transcript.add_step("bash", {"command": "ls"}, {"output": "seen"}, 0.5)
         messages = messages + said + results
     stored = json.loads(json.dumps(attempt.transcript.trajectory("Found it.")))["messages"]
     assert [each["role"] for each in stored] == ["system", "user", "assistant", "tool", "assistant"]

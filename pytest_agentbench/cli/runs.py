@@ -7,17 +7,15 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
 from ..core.usage import dollars
-from ..gate.baseline import read_summary
+from ..gate.baseline_runs import summary_of
 from ..gate.completion import is_finished, stopped_early
 from ..host.run_folder import MANIFEST, holds_run
 from ..host.text import printable, shorten
 from ..reports.plain import aligned
 from ..reports.scorecard import UNKNOWN, percent
 from ..results.store import StoredRun
-from ..results.summary import summarise
 from ..results.summary_format import Summary
 from ..run.folders import DEFAULT_PARENT
 
@@ -64,7 +62,7 @@ def _started(stored: StoredRun) -> datetime:
 def _rows(stored: StoredRun, started: datetime) -> list[list[str]]:
     revision = stored.manifest.revision
     commit = f"{revision['commit'][:8]}{' (dirty)' if revision['dirty'] else ''}" if revision else UNKNOWN
-    summary = read_summary(stored.folder) or {**summarise(stored, reader_of), "finished": False}
+    summary = summary_of(stored)
     rows = []
     for name, figures in summary["benchmarks"].items():
         cost = figures["usage"]["cost"] if figures["usage"] else None

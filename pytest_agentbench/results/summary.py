@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import groupby
@@ -11,6 +12,8 @@ from typing import cast
 from ..benchmarks.abilities import Aggregate, aggregate_of
 from ..core.attempt import STATUSES, Attempt, Slot
 from ..core.benchmark import Benchmark
+from ..core.errors import InputError
+from ..core.hashing import digest
 from ..core.statistics import wilson_interval
 from ..core.usage import AGENT, Call, Usage, total
 from .causes import causes_of_attempts
@@ -32,6 +35,10 @@ def summarise(run: StoredRun, benchmark_named: Callable[[str], Benchmark]) -> Su
         for name, plan in sorted(run.manifest.benchmarks.items())
         if (attempts := run.attempts(name))
     }
+    for (name, task), slots in groupby(calls, lambda slot: slot[:2]):
+        with suppress(InputError):  # A damaged answer does not change its attempt's score.
+            if answers := [(each.text, each.solution) for each in map(run.answer, slots) if each]:
+                benchmarks[name]["tasks"][task]["answers"] = digest(answers)
     return {
         "format": FORMAT,
         "agent": run.manifest.agent,
@@ -102,13 +109,13 @@ def _benchmark_summary(
 
 
 def _task_summary(
-    aggregate: Aggregator, digest: str, attempts: list[Attempt], calls: Mapping[Slot, list[Call]], metered: bool
+    aggregate: Aggregator, task_hash: str, attempts: list[Attempt], calls: Mapping[Slot, list[Call]], metered: bool
 ) -> TaskSummary:
     started = [attempt for attempt in attempts if attempt.status != "unrun"]
     task: TaskSummary = {
         "scores": _scores(attempts),
         "statuses": [attempt.status for attempt in attempts],
-        "hash": digest,
+        "hash": task_hash,
         "cost": total(_calls_of(started, calls), AGENT).cost if metered else None,
     }
     if causes := causes_of_attempts(attempts):

@@ -165,6 +165,8 @@ class TaskSummary(TypedDict):
     hash: str
     #: The agent's cost over all attempts, or None if it is unknown.
     cost: float | None
+    #: A hash of its answers, by which a baseline's run is recognised. Older summaries lack it.
+    answers: NotRequired[str]
     # The remaining keys are the task's part in the benchmark's figures, from which those are worked out again when a
     # run is added to a baseline. A key is left out if it is zero, or if it follows from the scores.
     causes: NotRequired[dict[str, int]]

@@ -25,7 +25,7 @@ def measure(report: Path) -> dict[str, float]:
         time.sleep(3)  # Chromium is still starting.
         seconds = {
             "load": timed(lambda: browser.open(report)),
-            "open a row": timed(lambda: (browser.click("tr.attempt"), browser.wait_for(".evidence details"))),
+            "open a row": timed(lambda: (browser.click("tr.row"), browser.wait_for(".evidence details"))),
             "search": timed(lambda: browser.type("[name=search]", "1")),
         }
         if complaints := browser.complaints():

@@ -97,6 +97,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
+      actions: read
       contents: read
       pull-requests: write
     steps:
@@ -119,41 +120,38 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
         run: git show "$BASE:$BASELINE" > "$RUNNER_TEMP/baseline.json"
+      # The report sets the baseline's answers beside the new ones, if it finds their run next to the baseline.
+      - name: Fetch the baseline's run
+        continue-on-error: true
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          name="agentbench-baseline-$(sha256sum < "$RUNNER_TEMP/baseline.json" | cut -c 1-16)"
+          ours='[.artifacts[] | select(.expired | not) | .workflow_run | select(.head_repository_id == .repository_id) | .id][0] // empty'
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=$name" --jq "$ours")
+          if [ -n "$run" ]; then
+            gh run download "$run" --repo "$GITHUB_REPOSITORY" --name "$name" --dir "$RUNNER_TEMP/baseline-run"
+          else
+            echo "::notice::The baseline's run is not stored, so the report lacks its answers. Start agentbench.yml by hand to make a new baseline."
+          fi
       - uses: actions/setup-python@v5
         with:
-          # The last one runs pytest, and has current model prices. BigCodeBench's libraries are pinned for 3.10.
-          python-version: |
-            3.10
-            3.12
+          python-version: "3.12"
           cache: pip
-      - name: Install the agent and the sandbox
-        run: |
-          pip install -r requirements.txt
-          sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap
-          # Ubuntu's AppArmor rules forbid the user namespace that bubblewrap needs.
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Restore the data and the libraries
-        id: cache
-        uses: actions/cache/restore@v4
-        with:
-          path: ~/.cache/agentbench
-          key: agentbench-${{ runner.os }}-${{ env.BENCHMARK }}-${{ hashFiles('requirements.txt') }}
+      - name: Install the plugin
+        run: pip install -r requirements.txt
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*
           path: shards
           merge-multiple: true
-      - name: Merge the shards
-        run: agentbench merge shards/* --output results
-      # With a budget of 0, this calls no agent. A built-in agent still checks that it has a key.
-      - name: Run the gate
-        env:
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-        run: >
-          pytest --agent="$AGENT" --agentbench="$BENCHMARK" --agentbench-budget=0
-          --agentbench-results=results --agentbench-baseline="$RUNNER_TEMP/baseline.json"
-          --junitxml=junit.xml --html=report.html --self-contained-html
+      - name: Merge the shards, and run the gate
+        run: agentbench merge shards/* --output=results --baseline="$RUNNER_TEMP/baseline.json"
+      - name: Fail if an ordinary test failed in a shard
+        run: python -c 'import json, sys; sys.exit(json.load(sys.stdin).get("other_failures") or 0)' < results/summary.json
+      - name: Draw the report
+        if: ${{ !cancelled() && hashFiles('results/summary.json') != '' }}
+        run: agentbench report results --against="$RUNNER_TEMP/baseline.json" --html=report.html
       - name: Attach the report
         id: report
         if: ${{ !cancelled() }}
@@ -163,7 +161,6 @@ jobs:
           overwrite: true
           path: |
             report.html
-            junit.xml
             results
       - name: Write or update the comment
         if: ${{ !cancelled() && steps.key.outcome == 'success' }}

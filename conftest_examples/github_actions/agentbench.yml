@@ -34,6 +34,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
+      actions: read
       contents: read
       pull-requests: write
     steps:
@@ -56,6 +57,20 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
         run: git show "$BASE:$BASELINE" > "$RUNNER_TEMP/baseline.json"
+      # The report sets the baseline's answers beside the new ones, if it finds their run next to the baseline.
+      - name: Fetch the baseline's run
+        continue-on-error: true
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          name="agentbench-baseline-$(sha256sum < "$RUNNER_TEMP/baseline.json" | cut -c 1-16)"
+          ours='[.artifacts[] | select(.expired | not) | .workflow_run | select(.head_repository_id == .repository_id) | .id][0] // empty'
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=$name" --jq "$ours")
+          if [ -n "$run" ]; then
+            gh run download "$run" --repo "$GITHUB_REPOSITORY" --name "$name" --dir "$RUNNER_TEMP/baseline-run"
+          else
+            echo "::notice::The baseline's run is not stored, so the report lacks its answers. Start agentbench.yml by hand to make a new baseline."
+          fi
       - uses: actions/setup-python@v5
         with:
           # The last one runs pytest, and has current model prices. BigCodeBench's libraries are pinned for 3.10.
@@ -166,11 +181,15 @@ jobs:
         with:
           path: ~/.cache/agentbench
           key: ${{ steps.cache.outputs.cache-primary-key }}
-      - name: Attach the run, for `agentbench show --against`
+      # The gate finds the run by this name, which follows from the baseline's content.
+      - name: Name the run
+        id: name
+        run: echo "artifact=agentbench-baseline-$(sha256sum < "$BASELINE" | cut -c 1-16)" >> "$GITHUB_OUTPUT"
+      - name: Attach the run
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
-          name: agentbench-baseline
+          name: ${{ steps.name.outputs.artifact || 'agentbench-unsaved-baseline' }}
           overwrite: true
           path: |
             report.html

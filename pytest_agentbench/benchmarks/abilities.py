@@ -163,6 +163,10 @@ class Aggregates(Protocol):
         """Return the published scores, if a run of this size and with these caveats can be set beside them."""
         return None
 
+    def meaning(self, metric: str) -> str | None:
+        """Explain one of its metrics in a sentence, for a report."""
+        return None
+
 
 def aggregate_of(benchmark: Benchmark, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
     aggregator = ability(benchmark, Aggregates)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from ..core.errors import InfrastructureError, InputError
 from ..host.text import printable
-from . import cache, compare, dataset, doctor, draft, export, fetch, merge, parity, runs, show, submit
+from . import cache, compare, dataset, doctor, draft, export, fetch, merge, parity, report, runs, show, submit
 
 # These exit statuses are the same as pytest's.
 _USAGE_ERROR = 4
@@ -23,6 +23,7 @@ def make_parser() -> argparse.ArgumentParser:
         "doctor": doctor,
         "runs": runs,
         "show": show,
+        "report": report,
         "compare": compare,
         "merge": merge,
         "export": export,

@@ -4,9 +4,11 @@ import argparse
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from ..core.errors import InputError
-from ..gate.baseline import read_baseline
+from ..gate.baseline import is_whole_summary, read_baseline
+from ..gate.baseline_runs import run_at
 from ..gate.settings import NUMBERS, STRICT, GateSettings
 from ..gate.verdict import gate
 from ..host.files import write_text
@@ -15,8 +17,7 @@ from ..host.text import printable
 from ..reports.standings import Contender
 from ..reports.terminal import table
 from ..reports.verdict import lines, sentence
-from ..results.store import StoredRun
-from ..results.summary_format import GateVerdict
+from ..results.summary_format import GateVerdict, Summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,11 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("The gate's settings apply to two runs: a baseline and a candidate. Leave them out.")
     summaries, verdict = list(map(read_baseline, paths)), None
     if len(paths) == 2:
-        _refuse_shard(paths[1])
+        refuse_shard(paths[1])
         verdict = gate(summaries[0], summaries[1], settings)
         if not arguments.html:
             return show_verdict(verdict)
-    contenders = list(map(Contender, _names(paths), summaries, map(_stored_run, paths)))
+    contenders = list(map(Contender, _names(paths), summaries, map(run_at, paths)))
     if arguments.html:
         _write_page(arguments.html, contenders, verdict)
     if verdict:
@@ -65,13 +66,21 @@ def show_verdict(result: GateVerdict) -> int:
     return 0 if result["passed"] else 1
 
 
+def check_page_file(file: Path) -> None:
+    """Refuse to write a page in place of a folder, a baseline or a file of a stored run."""
+    in_a_run = file.suffix != ".html" and file.exists() and any(map(holds_run, file.resolve().parents))
+    if file.suffix == ".json" or file.is_dir() or in_a_run:
+        raise InputError(f"--html would write a page to {file}. Name a file such as report.html.")
+
+
 def _write_page(file: Path, contenders: Sequence[Contender], verdict: GateVerdict | None) -> None:
     # Jinja and Pygments are loaded only once there is a page to write.
-    from ..reports.page.comparison import comparison_page
+    from ..reports.page.comparison import comparison_page, notices_of_several
 
-    if file.suffix == ".json" or file.is_dir():
-        raise InputError(f"--html would write a page to {file}. Name a file such as comparison.html.")
-    write_text(file, comparison_page(contenders, verdict, whole_file=True))
+    check_page_file(file)
+    whole = [each for each in contenders if is_whole_summary(each.summary)]
+    first = notices_of_several([(each.name, each.run, cast(Summary, each.summary)) for each in whole if each.run])
+    write_text(file, comparison_page(contenders, verdict, notices=first, whole_file=True))
 
 
 def _names(paths: Sequence[Path]) -> list[str]:
@@ -85,12 +94,8 @@ def _folder(path: Path) -> Path:
     return path.parent if path.name == "summary.json" else path
 
 
-def _stored_run(path: Path) -> StoredRun | None:
-    return StoredRun(_folder(path)) if holds_run(_folder(path)) else None
-
-
-def _refuse_shard(candidate: Path) -> None:
-    if (run := _stored_run(candidate)) and (shard := run.manifest.shard) and shard["of"] > 1:
+def refuse_shard(candidate: Path) -> None:
+    if (run := run_at(candidate)) and (shard := run.manifest.shard) and shard["of"] > 1:
         raise InputError(f"{run.folder} is only shard {shard['number']}/{shard['of']}. Gate after `agentbench merge`.")
 
 

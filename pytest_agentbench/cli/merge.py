@@ -6,6 +6,7 @@ from pathlib import Path
 from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
 from ..gate.baseline import read_baseline, read_summary
+from ..gate.baseline_runs import keep_baseline
 from ..gate.completion import parts_finished
 from ..gate.settings import GateSettings
 from ..gate.verdict import gate
@@ -45,6 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             "budget": max(budgets, default=0) or None,
         }
     first = notices(whole, summary)
+    keep_baseline(arguments.output, baseline)
     write_summary(arguments.output, summary, first)
     print(*map(printable, opening(first) + ending(summary, str(arguments.output))), sep="\n")
     if not summary["gate"]:

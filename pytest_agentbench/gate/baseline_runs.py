@@ -13,17 +13,19 @@ from typing import Any
 
 from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
+from ..host.files import write_json
 from ..host.run_folder import MANIFEST, holds_run
-from ..results.agent_record import agent_differences, is_record
+from ..results.agent_record import agent_differences, is_record, recorded_argument, recorded_spec
 from ..results.store import StoredRun
 from ..results.summary import summarise
-from ..results.summary_format import AnySummary, Summary
-from .baseline import read_summary
+from ..results.summary_format import AnySummary, Baseline, Summary
+from .baseline import read_baseline, read_summary
 from .completion import TaskKey
 
 #: The run that holds the attempts at each task.
 RunsByTask = dict[TaskKey, StoredRun]
 
+_KEPT = "gated-against.json"
 #: The search goes this many folders down, and ends after so many in all.
 _DEPTH, _MOST_FOLDERS = 3, 5000
 #: The keys of a task's entry that tell one run's attempts from another's.
@@ -33,6 +35,23 @@ _TELLING = ("hash", "answers", "scores", "usage")
 def summary_of(run: StoredRun) -> Summary:
     """Return a run's own summary, or work one out if the run was killed or is under way."""
     return read_summary(run.folder) or {**summarise(run, reader_of), "finished": False}
+
+
+def keep_baseline(folder: Path, baseline: Baseline | None) -> None:
+    """Store a copy of a run's baseline with it, so that its report can be drawn after the baseline has changed."""
+    if baseline is None:
+        (folder / _KEPT).unlink(missing_ok=True)
+        return
+    kept = {key: value for key, value in baseline.items() if key not in ("agent", "gate")}
+    with suppress(TypeError, AttributeError):  # A hand-made baseline may hold anything in place of its agent.
+        if is_record(baseline.get("agent")):  # An earlier release left its secrets in clear.
+            arguments = {name: recorded_argument(name, value) for name, value in baseline["agent"]["args"].items()}
+            kept["agent"] = {**baseline["agent"], "spec": recorded_spec(baseline["agent"]["spec"]), "args": arguments}
+    write_json(folder / _KEPT, kept)
+
+
+def kept_baseline(folder: Path) -> Baseline | None:
+    return read_baseline(folder / _KEPT) if (folder / _KEPT).exists() else None
 
 
 def run_at(path: Path) -> StoredRun | None:

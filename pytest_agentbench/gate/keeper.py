@@ -26,6 +26,7 @@ class Gatekeeper:
         self._settings = settings
         self._save_to = save_to
         self._results = results
+        self.baseline_path = baseline
         #: The baseline as it was when the run began, since saving may replace the file.
         self.baseline = read_baseline(baseline) if baseline else None
         if results and _is_baseline(results / "summary.json", baseline):

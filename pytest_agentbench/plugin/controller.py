@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from ..core.errors import InputError
+from ..gate.baseline_runs import keep_baseline
 from ..gate.completion import is_finished, stopped_early
 from ..host.run_folder import holds_run
 from ..host.secrets import redact
@@ -74,6 +75,7 @@ class Controller:
                         stopped = not (is_finished(summary) or stopped_early(summary))
                         if stopped and (stop := self.mishaps.stop(self._mistake, self._ran_through)):
                             summary["stopped"] = stop
+                        keep_baseline(run.folder, coordinator.gate.baseline)
                         write_summary(run.folder, summary, notices(run, summary, self._here))
             self._summaries = summaries
         return self._summaries

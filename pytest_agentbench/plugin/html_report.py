@@ -11,14 +11,15 @@ from typing import Any
 import pytest
 
 from ..core.errors import InputError
+from ..gate.baseline_runs import baseline_runs
 from ..host.text import printable, shorten
+from ..reports.unfinished import notices
 from .controller import Controller
 
 #: With more attempts than this, pytest-html's table would stall the page, and leaves them to ours.
 _MOST_ROWS = 2000
 #: The characters that the logs of all attempts in that table share.
 _LOGS = 1_000_000
-_GATE = "agentbench::gate"
 # pytest-html gives every row a video player, used or not, and they take most of the time that the page needs to load.
 _NO_PLAYERS = """<script>
 document.getElementById("template_results-table__tbody")?.content.querySelector("video")?.remove();
@@ -29,8 +30,6 @@ class HtmlReport:
     def __init__(self, config: pytest.Config, controller: Controller) -> None:
         self._config = config
         self._controller = controller
-        #: What failed that the stored run does not know of, such as an ordinary test.
-        self._other_failures: set[str] = set()
         self._has_media = False
 
     @pytest.hookimpl(tryfirst=True)
@@ -52,10 +51,7 @@ class HtmlReport:
     @pytest.hookimpl(trylast=True)
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
         self._has_media |= any(extra["format_type"] in ("image", "video") for extra in getattr(report, "extras", []))
-        stored = self._is_stored(report)
-        if report.failed and not stored and report.nodeid != _GATE:
-            self._other_failures.add(report.nodeid)
-        if stored and self._attempts > _MOST_ROWS:
+        if self._is_stored(report) and self._attempts > _MOST_ROWS:
             cells.clear()
         # pytest-html does not escape the test's id, which holds a task's.
         for index, cell in enumerate(cells):
@@ -72,15 +68,20 @@ class HtmlReport:
     def _page(self) -> str:
         # Jinja and Pygments are loaded only once there is a report to write.
         from ..reports.page import page
-        from ..reports.page.comparison import comparison_page
+        from ..reports.page.comparison import comparison_page, notices_of_several
 
-        failures = sorted(self._other_failures)
+        here, summaries = self._config.invocation_params.dir, self._controller.summaries()
         if contenders := self._controller.contenders():
-            return comparison_page(contenders, other_failures=failures)
-        [(coordinator, summary)] = self._controller.summaries().items()
-        assert coordinator.run
+            runs = [
+                (each.name, each.run, own) for each, own in zip(contenders, summaries.values(), strict=True) if each.run
+            ]
+            return comparison_page(contenders, notices=notices_of_several(runs, here))
+        [(coordinator, summary)] = summaries.items()
+        run, gate = coordinator.run, coordinator.gate
+        assert run
+        earlier = baseline_runs(gate.baseline, gate.baseline_path, run, self._config.rootpath) if gate.baseline else {}
         omitted = self._attempts > _MOST_ROWS
-        return page(coordinator.run, summary, coordinator.gate.baseline, other_failures=failures, rows_omitted=omitted)
+        return page(run, summary, gate.baseline, earlier, notices=notices(run, summary, here), rows_omitted=omitted)
 
     def _is_stored(self, report: pytest.TestReport) -> bool:
         return report.when != "teardown" and self._controller.coordinator_of(report.nodeid) is not None

@@ -1,5 +1,8 @@
 """Gathers all that is stored of one attempt, in the order in which to read it."""
 
+import json
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -7,12 +10,14 @@ from ..core.attempt import Attempt
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError
 from ..core.exhibits import Checklist, Conversation, Excerpt, Exhibit, Text
-from ..core.usage import AGENT, dollars, total
+from ..core.usage import AGENT, total
 from ..host.text import count
 from ..results.store import StoredRun
+from .amounts import duration, price, tokens
 from .turns import ShownConversation, turns
 
 Part = Text | Checklist | Excerpt | ShownConversation
+WHAT_HAPPENED = "What happened"
 
 
 @dataclass(frozen=True)
@@ -21,16 +26,18 @@ class Evidence:
     facts: list[str]
     prompt: ShownConversation | None
     parts: list[Part]
+    #: The answer as a text to compare with another. It may be one of the parts.
+    answer: Text
 
 
 def evidence(run: StoredRun, benchmark: Benchmark, attempt: Attempt) -> Evidence:
     """Gather the evidence of an attempt. If a file is damaged, a notice takes the place of the part that it held."""
     exhibits: list[Exhibit] = []
     notices: list[Part] = []
-    solution, limit, said = "", None, []
+    solution, reply, limit, said = "", "", None, []
     try:
         if answer := run.answer(attempt.slot):
-            solution, limit = answer.solution, answer.limit
+            solution, reply, limit = answer.solution, answer.text, answer.limit
             exhibits = benchmark.exhibits(attempt, answer)
     except Exception as error:  # A user's own benchmark may raise anything.
         notices.append(Text("The answer cannot be shown", f"{type(error).__name__}: {error}"))
@@ -46,22 +53,41 @@ def evidence(run: StoredRun, benchmark: Benchmark, attempt: Attempt) -> Evidence
     ]
     failed_check = any(not check.passed for each in parts if isinstance(each, Checklist) for check in each.checks)
     if attempt.explanation and (limit or not (attempt.status == "failed" and failed_check)):
-        parts.insert(0, Text("What happened", attempt.explanation))
+        parts.insert(0, Text(WHAT_HAPPENED, _without_repeats(attempt.explanation, parts)))
     opening = list(takewhile(lambda turn: turn.kind == "request", said))
     rest = said[len(opening) :]
     if [turn.text.strip() for turn in rest] not in ([], [solution.strip()]):
         parts.append(ShownConversation("Trajectory", rest))
-    return Evidence(_facts(run, attempt), ShownConversation("Prompt", opening) if opening else None, [*notices, *parts])
+    prompt = ShownConversation("Prompt", opening) if opening else None
+    return Evidence(_facts(run, attempt), prompt, [*notices, *parts], _answer(solution or reply, parts))
+
+
+def _without_repeats(explanation: str, parts: Sequence[Part]) -> str:
+    """Take out of an explanation what another part shows, such as the tests' output. Its first line stays."""
+    reason, _, rest = explanation.partition("\n")
+    texts = [part for part in parts if isinstance(part, Text) and part.text.strip()]
+    for part in sorted(texts, key=lambda part: -len(part.text)):
+        rest = f"{rest}\n\n".replace(f"\n{part.text.strip()}\n\n", "\n").removesuffix("\n\n")
+    titles = tuple(heading for part in texts for heading in (f"{part.title}:", f"--- {part.title.lower()} ---"))
+    kept = [paragraph for paragraph in rest.split("\n\n") if not paragraph.strip().startswith(titles)]
+    return "\n".join([reason, "\n\n".join(kept)]).rstrip()
+
+
+def _answer(text: str, parts: Sequence[Part]) -> Text:
+    if shown := next((part for part in parts if isinstance(part, Text) and part.text == text), None):
+        return shown
+    with suppress(ValueError, RecursionError):  # JSON on one line would differ everywhere or nowhere.
+        return Text("Answer", json.dumps(json.loads(text), indent=2, ensure_ascii=False), "json")
+    return Text("Answer", text)
 
 
 def _facts(run: StoredRun, attempt: Attempt) -> list[str]:
-    facts = [] if attempt.status == "unrun" else [f"{attempt.seconds:,.1f} s"]
+    facts = [] if attempt.status == "unrun" else [duration(attempt.seconds)]
     calls = run.calls(attempt.slot)
     for role in sorted({call.role for call in calls}, key=lambda role: (role != AGENT, role)):
         usage = total(calls, role)
-        cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
-        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-        facts.append(f"{role}: {cost} for {count(usage.calls, 'model call')}, {tokens}")
+        used = tokens(usage, [call.usage for call in calls if call.role == role])
+        facts.append(f"{role}: {price(usage.cost)} for {count(usage.calls, 'model call')}, {used}")
     if attempt.retries:
         facts.append(f"{count(attempt.retries, 'earlier answer')} set aside")
     return facts

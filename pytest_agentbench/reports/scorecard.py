@@ -24,10 +24,17 @@ class Scorecard:
     counts: str
     #: The failed attempts by cause. It is empty if none failed, or the summary is from an earlier release.
     causes: str
-    #: Further figures, and what a reader must know about all of them.
-    remarks: list[str]
+    #: Its other metrics, by name.
+    further: dict[str, float]
+    #: What a reader must know about all these figures.
+    notes: list[str]
     scored: bool
     complete: bool
+
+    @property
+    def remarks(self) -> list[str]:
+        """The other metrics on one line, and the notes."""
+        return [_listing(self.further), *self.notes] if self.further else self.notes
 
 
 def scorecards(summary: Summary) -> list[Scorecard]:
@@ -49,11 +56,11 @@ def spending(usage: UsageSummary | None) -> str | None:
             f"{role} {UNKNOWN if part is None else dollars(part)}" for role, part in {AGENT: own, **others}.items()
         ]
         cost += f" ({', '.join(shares)})"
-    used = tokens(_usage(usage), list(map(_usage, usage["roles"].values())))
+    used = tokens(as_usage(usage), list(map(as_usage, usage["roles"].values())))
     return f"{cost} for {count(usage['calls'], 'model call')}: {used}"
 
 
-def _usage(totals: Mapping[str, Any]) -> Usage:
+def as_usage(totals: Mapping[str, Any]) -> Usage:
     return Usage(**{field.name: totals[field.name] for field in fields(Usage)})
 
 
@@ -69,8 +76,6 @@ def _scorecard(name: str, figures: BenchmarkSummary, agent_may_pay: bool) -> Sco
     metric, score, counts = figures["metric"], figures["score"], figures["counts"]
     scored, size = sum(bool(task["scores"]) for task in figures["tasks"].values()), figures["data"]["tasks"]
     remarks = []
-    if further := {key: value for key, value in figures["metrics"].items() if key != metric}:
-        remarks.append(_listing(further))
     ours = {**figures["metrics"], metric: score}
     if official := {
         key: value for key, value in figures["official"].items() if percent(value) != percent(ours.get(key))
@@ -91,7 +96,8 @@ def _scorecard(name: str, figures: BenchmarkSummary, agent_may_pay: bool) -> Sco
         basis=count(size, "task") if scored == size else f"{scored:,} of {count(size, 'task')}",
         counts=", ".join(f"{number:,} {status}" for status, number in counts.items() if number),
         causes=", ".join(f"{number:,} {cause_in_words(cause)}" for cause, number in figures.get("causes", {}).items()),
-        remarks=remarks + figures["caveats"],
+        further={key: value for key, value in figures["metrics"].items() if key != metric},
+        notes=remarks + figures["caveats"],
         scored=score is not None,
         complete=not open_attempts,
     )

@@ -240,7 +240,7 @@ class SandboxedWorkspace:
     def read(self, path: str | os.PathLike[str]) -> str:
         name = os.fsdecode(path)
         data, seconds = self._timed(lambda box: box.read(name))
-        text = data.decode(errors="replace")
+        text: str = data.decode(errors="replace")
         self._handle.transcript.add_step("read", {"path": name}, {"output": text}, seconds)
         return text
 
@@ -254,11 +254,11 @@ class SandboxedWorkspace:
             raise RuntimeError("Only a Python agent records calls, on the workspace that it is given.")
         self._handle.recorder(response, **details)
 
-    def _timed(self, action: Callable[[RunningSandbox], T]) -> tuple[T, float]:
+    def _timed(self, action: Callable[[Any], T]) -> tuple[T, float]:
         """Act, and also return the seconds that it took, without any wait for the sandbox to start."""
         times: list[float] = []
 
-        def timed(box: RunningSandbox) -> T:
+        def timed(box: Any) -> T:
             started = time.monotonic()
             result = action(box)
             times.append(time.monotonic() - started)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_agentbench import load_benchmark
-from pytest_agentbench.gate.baseline_runs import baseline_runs
+from pytest_agentbench.gate.baseline_runs import baseline_runs, keep_baseline, kept_baseline
 from pytest_agentbench.gate.combining import combine
 from pytest_agentbench.reports.files import write_summary
 
@@ -57,6 +57,16 @@ def test_an_older_baseline_has_only_the_run_that_it_lies_in(tmp_path, found):
     older = summary_of(run)
     for entry in older["benchmarks"][SAMPLES]["tasks"].values():
         del entry["answers"]
-    write_summary(run.folder, older)
+    write_summary(run.folder, older, [])
     assert found(older) == {}
     assert found(older, "project/base") == found(older, "project/base/summary.json") == dict.fromkeys(SCORES, "base")
+
+
+def test_the_copy_of_a_baseline_has_no_secret_and_goes_with_its_gate(tmp_path):
+    baseline = summary_of(store(tmp_path / "base", SCORES))
+    baseline["agent"] = {**baseline["agent"], "args": {"api_key": "in-clear"}}
+    keep_baseline(tmp_path, baseline)
+    assert kept_baseline(tmp_path)["benchmarks"] == baseline["benchmarks"]
+    assert "in-clear" not in json.dumps(kept_baseline(tmp_path))
+    keep_baseline(tmp_path, None)
+    assert kept_baseline(tmp_path) is None

@@ -17,6 +17,7 @@ _FLAGS = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
+_KEYS = {"Tab": (9, ""), "Enter": (13, "\r"), "Escape": (27, "")}
 
 
 class Browser:
@@ -46,11 +47,9 @@ class Browser:
     def resize(self, width, height):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
-    def open(self, path):
-        self._events.clear()
-        loaded = self.call("Page.navigate", url=path.as_uri())["loaderId"], "load"
-        while loaded not in [(each["loaderId"], each["name"]) for each in self._seen("Page.lifecycleEvent")]:
-            self._events.append(self._receive())
+    def open(self, path, fragment=""):
+        self._load("about:blank")  # Otherwise a change of the fragment alone would load nothing.
+        self._load(path.as_uri() + fragment)
 
     def evaluate(self, expression):
         reply = self.call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
@@ -61,9 +60,12 @@ class Browser:
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((each) => each.textContent)")
 
     def wait_for(self, selector):
+        self.wait_until(f"document.querySelector({json.dumps(selector)})")
+
+    def wait_until(self, condition):
         self.evaluate(f"""(async () => {{
-            for (const end = Date.now() + 30000; !document.querySelector({json.dumps(selector)}); ) {{
-                if (Date.now() > end) throw new Error("It never appeared.");
+            for (const end = Date.now() + 30000; !({condition}); ) {{
+                if (Date.now() > end) throw new Error("It never happened.");
                 await new Promise((resolve) => setTimeout(resolve, 5));
             }}
         }})()""")
@@ -83,6 +85,14 @@ class Browser:
         self.click(selector)
         self.call("Input.insertText", text=text)
 
+    def press(self, key):
+        code, text = _KEYS.get(key, (0, key))
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code, text=text)
+
+    def prefer(self, scheme):
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+
     def screenshot(self, path):
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
@@ -101,6 +111,12 @@ class Browser:
             self._process.communicate(timeout=30)  # It exits when its pipe closes.
         finally:
             self._process.kill()
+
+    def _load(self, url):
+        self._events.clear()
+        loaded = self.call("Page.navigate", url=url)["loaderId"], "load"
+        while loaded not in [(each["loaderId"], each["name"]) for each in self._seen("Page.lifecycleEvent")]:
+            self._events.append(self._receive())
 
     def _seen(self, *methods):
         return [event["params"] for event in self._events if event.get("method") in methods]

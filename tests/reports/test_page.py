@@ -6,7 +6,7 @@ import pytest
 from pytest_agentbench import load_benchmark
 from pytest_agentbench.benchmarks.distdebug.blocks import Block
 from pytest_agentbench.benchmarks.distdebug.excerpts import quote
-from pytest_agentbench.core.attempt import Slot
+from pytest_agentbench.core.attempt import Attempt, Grade, Slot
 from pytest_agentbench.core.exhibits import Excerpt, Mark
 from pytest_agentbench.core.transcript import tool_call
 from pytest_agentbench.core.usage import Call, Usage
@@ -63,10 +63,11 @@ def test_each_role_has_its_own_cost(tmp_path):
 
 def test_a_long_trajectory_keeps_its_ends_and_its_short_messages(tmp_path):
     messages = [{"role": "tool", "content": f"start{number} {'x' * 5000} end{number}"} for number in range(1000)]
+    messages[500]["extra"] = {"returncode": 3}
     run = store(tmp_path, {"t": [0]}, messages=[*messages, {"role": "assistant", "content": "y" * 900}])
     shown = evidence_in(page(run, summary_of(run)))["t", 1]
     assert len(shown) < 500_000
-    for kept in ("start0 ", " end0", " end999", "701 steps left out", "y" * 900):
+    for kept in ("start0 ", " end0", " end999", "349 messages left out", " end499", "exit 3", "y" * 900):
         assert kept in shown
 
 
@@ -85,7 +86,7 @@ def test_a_damaged_file_costs_only_its_part(tmp_path):
     (run.folder_of(Slot(SAMPLES, "a", 1)) / "answer.json").write_text("{")
     (run.folder_of(Slot(SAMPLES, "b", 1)) / "trajectory.json").write_text("[1]")
     a, b = evidence_in(page(run, summary_of(run))).values()
-    assert all(part in a for part in ("answer.json is damaged", "The request.", "it is wrong"))
+    assert all(part in a for part in ("answer.json is damaged", "The request."))
     assert all(part in b for part in ("trajectory.json is damaged", "the_answer"))
 
 
@@ -150,3 +151,23 @@ def test_source_is_quoted_around_each_block(repository):
 def test_an_agent_cannot_have_other_files_quoted(repository):
     names = ["../outside", str(repository.parent / "outside"), "link", ".git/config", "src", "", "\0", "x" * 9000]
     assert quote(repository, [], [Block(name, "", 1, 3) for name in names]) == {}
+
+
+@pytest.mark.parametrize("output", ["$ pytest\nE  boom", "$ pytest\n\nE  boom\n\n1 failed\n"])
+def test_the_tests_output_is_shown_once(tmp_path, output):
+    run = store(tmp_path, {"t": [0]}, name="tasks-samples")
+    grade = Grade(0, {"not_fixed": ["test_a"], "output": output})
+    explanation = f"the hidden tests failed\n\nTests that were not fixed:\n  test_a\n\n{output.strip()}\n\nA remark."
+    run.save_attempt(Attempt(Slot("tasks-samples", "t", 1), "failed", 0, explanation, grade))
+    shown = evidence_in(page(run, summary_of(run)))["t", 1]
+    assert [shown.count(each) for each in ("boom", "test_a", "A remark.")] == [1, 1, 1]
+
+
+def test_a_step_shows_only_the_figures_that_it_has():
+    extras = [{"usage": {"calls": 1, "cost": 0.5}}, {"usage": {"input_tokens": "many"}, "seconds": float("nan")}, [1]]
+    messages = [{"role": "assistant", "content": "Hm.", "extra": extra} for extra in extras]
+    assert [(turn.step, *turn.facts) for turn in turns(messages)] == [
+        (1, "$0.50", "tokens unknown"),
+        (2, "cost unknown", "tokens unknown"),
+        (3,),
+    ]

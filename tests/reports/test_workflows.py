@@ -12,9 +12,14 @@ import yaml
 from pytest_agentbench.reports.markdown import MARKER
 
 from ..support import COUNTING_AGENT, ROOT, SAMPLES, unavailable
+from .runs import evidence_in
 
 FOLDER = ROOT / "conftest_examples/github_actions"
 FETCH = "Take the base branch's baseline"
+# This stands in for gh, with each artifact as a folder.
+ARTIFACTS = """#!/bin/sh
+if [ "$1" = api ]; then [ ! -d ".artifacts/${2##*name=}" ] || echo 7; else cp -r ".artifacts/$7" "$9"; fi
+"""
 
 
 @pytest.fixture
@@ -42,14 +47,20 @@ def test_actionlint_accepts_them():
 def test_a_baseline_then_a_gate_then_the_same_in_shards(project, step):
     project.write("my_agent.py", COUNTING_AGENT)
     assert step("agentbench.yml", "baseline", "Save a baseline") == 0
-    (project.path / "results").rename("first")
+    assert step("agentbench.yml", "baseline", "Name the run", GITHUB_OUTPUT="output") == 0
+    artifact = project.path / ".artifacts" / (project.path / "output").read_text().strip().removeprefix("artifact=")
+    artifact.mkdir(parents=True)
+    (project.path / "results").rename(artifact / "results")
+    project.write("bin/gh", ARTIFACTS).chmod(0o755)
     git = ["git", "-c", "user.name=Someone", "-c", "user.email=someone@example.invalid"]
     for command in (["init", "-q"], ["add", "baseline.json"], ["commit", "-qm", "Base"], ["tag", "base"]):
         subprocess.run([*git, *command], check=True)
     project.write("baseline.json", "The pull request's own baseline is never read.")
     subprocess.run([*git, "commit", "-qam", "Lower the bar"], check=True)
     assert step("agentbench.yml", "gate", FETCH, BASE="base") == 0
+    assert step("agentbench.yml", "gate", "Fetch the baseline's run", GITHUB_REPOSITORY="o/r") == 0
     assert step("agentbench.yml", "gate", "Run the gate", AGENT="null") == 1
+    assert len(evidence_in((project.path / "report.html").read_text(), "baseline")) == 10
     assert project.summary("results")["gate"]["verdict"] == "regressed"
     (project.path / "results").rename("second")
 
@@ -58,9 +69,16 @@ def test_a_baseline_then_a_gate_then_the_same_in_shards(project, step):
     assert step(sharded, "shard", "Check the baseline") == 4
     assert step(sharded, "gate", FETCH, BASE="base") == 0
     assert step(sharded, "shard", "Run a shard", SHARD="1", SHARDS="2") == 0
+    project.write("test_plain.py", "def test_it(): assert False")
     assert step(sharded, "shard", "Run a shard", SHARD="2", SHARDS="2") == 0
-    assert step(sharded, "gate", "Merge the shards") == 0
-    assert step(sharded, "gate", "Run the gate") == 0
+    shutil.rmtree(project.path / "baseline-run")
+    assert step(sharded, "gate", "Fetch the baseline's run", GITHUB_REPOSITORY="o/r") == 0
+    assert step(sharded, "gate", "Merge the shards, and run the gate") == 0
+    assert step(sharded, "gate", "Fail if an ordinary test failed in a shard") == 1
+    assert step(sharded, "gate", "Draw the report") == 0
+    assert len(evidence_in((project.path / "report.html").read_text(), "baseline")) == 10
+    project.write("results/summary.json", "{}")
+    assert step(sharded, "gate", "Fail if an ordinary test failed in a shard") == 0
     assert len(project.calls()) == 20
     assert "+0.0 points on 10 paired tasks" in (project.path / "report.html").read_text()
 

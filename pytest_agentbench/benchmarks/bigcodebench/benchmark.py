@@ -118,6 +118,9 @@ class BigCodeBench(
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         return scoring.aggregate(tasks)
 
+    def meaning(self, metric: str) -> str | None:
+        return scoring.meaning(metric)
+
     def export(
         self, attempts: Sequence[tuple[Attempt, StoredAnswer]], folder: Path, provenance: Provenance
     ) -> list[Path]:

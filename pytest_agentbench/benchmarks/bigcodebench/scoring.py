@@ -22,6 +22,16 @@ def official(tasks: Sequence[Sequence[Attempt]]) -> dict[str, float]:
     return _pass_at(_tally([[attempt.score or 0.0 for attempt in task if attempt.final] for task in tasks]))
 
 
+def meaning(metric: str) -> str | None:
+    kind, k = metric[:5], metric[5:]
+    if metric == "pass@1":
+        return "The share of tasks at which one attempt passes all the hidden tests."
+    return {
+        "pass@": f"The share of tasks at which at least one of {k} attempts passes.",
+        "pass^": f"The share of tasks at which all of {k} attempts pass.",
+    }.get(kind)
+
+
 def _tally(scores: list[list[float]]) -> list[tuple[int, int]]:
     return [(len(task), task.count(1.0)) for task in scores if task]
 

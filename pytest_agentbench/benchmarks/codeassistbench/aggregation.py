@@ -12,6 +12,15 @@ from .user import SATISFIED
 Tasks = Sequence[Sequence[Attempt]]
 Measure = Callable[[Attempt], float | None]
 
+MEANINGS = {
+    "correct": "The share of issues whose answer a judging model found correct.",
+    "partially_correct": "The share of issues whose answer the judge found partly correct, which scores 0.",
+    "incorrect": "The share of issues whose answer the judge found wrong, or that got none.",
+    "conditions_met": "The share of the asker's conditions that the judge found met.",
+    "user_satisfied": "The share of conversations that ended with the simulated user satisfied.",
+    "correct_without_repeats": "The share that is correct, with each issue counted once.",
+}
+
 
 def aggregate(tasks: Tasks) -> Aggregate:
     languages = sorted({language for task in tasks for language in _facet(task, "language")})

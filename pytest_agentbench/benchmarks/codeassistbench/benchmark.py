@@ -170,6 +170,9 @@ class CodeAssistBench(
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         return aggregation.aggregate(tasks)
 
+    def meaning(self, metric: str) -> str | None:
+        return aggregation.MEANINGS.get(metric)
+
     def export(
         self, attempts: Sequence[tuple[Attempt, StoredAnswer]], folder: Path, provenance: Provenance
     ) -> list[Path]:

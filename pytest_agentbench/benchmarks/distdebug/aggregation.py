@@ -14,6 +14,18 @@ ATTEMPTS = 3
 _SEED = 2026
 _FLAKY_SPREAD = 0.2
 _NAMED = 5
+MEANINGS = {
+    "block_coverage": "The share of the faulty blocks of code that the diagnosis points at, to within 4 lines.",
+    "strict_block_coverage": "The share of the faulty blocks that a block of the diagnosis overlaps.",
+    "mention_coverage": "The share of the faulty blocks whose function the diagnosis names anywhere.",
+    "file_coverage": "The share of the faulty files that the diagnosis points at.",
+    "function_coverage": "The share of the faulty functions that the diagnosis points at.",
+    "line_coverage": "The share of the faulty lines that the diagnosis points at.",
+    "block_precision": "The share of the diagnosis's blocks that are within 4 lines of a faulty one.",
+    "file_precision": "The share of the diagnosis's files that are faulty.",
+    "function_precision": "The share of the diagnosis's functions that are faulty.",
+    "line_precision": "The share of the diagnosis's lines that are faulty.",
+}
 
 Scores = Mapping[str, float | None]
 

@@ -168,6 +168,9 @@ class DistDebug(
     def aggregate(self, tasks: Sequence[Sequence[Attempt]]) -> Aggregate:
         return aggregation.aggregate(tasks)
 
+    def meaning(self, metric: str) -> str | None:
+        return aggregation.MEANINGS.get(metric)
+
     def export(
         self, attempts: Sequence[tuple[Attempt, StoredAnswer]], folder: Path, provenance: Provenance
     ) -> list[Path]:

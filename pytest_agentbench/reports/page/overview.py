@@ -14,8 +14,12 @@ from ...gate.settings import GateSettings
 from ...host.text import count
 from ...results.store import StoredRun
 from ...results.summary_format import Baseline, BenchmarkSummary, ComparedBenchmark, Summary, UsageSummary
-from ..scorecard import UNKNOWN, Scorecard, cause_in_words, comparison, percent, scorecards
-from ..verdict import changed_causes, open_questions
+from ..amounts import tokens
+from ..meanings import metric_meanings
+from ..scorecard import UNKNOWN, Scorecard, as_usage, comparison, percent, scorecards
+from ..verdict import open_questions
+from .changes import Changes, changes
+from .tasks import TaskRow
 
 _MOST_GROUPS = 12
 
@@ -47,13 +51,16 @@ class Section:
     bars: list[Bar]
     compared: ComparedBenchmark | None
     charts: list[Chart]
-    #: Each cause in words, with its number of failed attempts.
-    causes: list[tuple[str, int]]
-    #: The causes beside the baseline's, and what a larger run could tell.
+    #: A sentence on each metric, by its name.
+    meanings: dict[str, str]
+    changes: Changes
+    #: What a larger run could tell.
     findings: list[str]
 
 
-def sections(run: StoredRun, summary: Summary, baseline: Baseline | None) -> list[Section]:
+def sections(
+    run: StoredRun, summary: Summary, baseline: Baseline | None, rows: Sequence[TaskRow] = ()
+) -> list[Section]:
     found = []
     for card in scorecards(summary):
         name = card.benchmark
@@ -67,9 +74,9 @@ def sections(run: StoredRun, summary: Summary, baseline: Baseline | None) -> lis
             pairs = pairings(baseline, summary, GateSettings())[name].pairs
             now, before = {pair.task: pair.after for pair in pairs}, {pair.task: pair.before for pair in pairs}
         charts = [*_breakdowns(run.manifest.benchmarks[name].facets, now, before), *_leaderboard(name, figures)]
-        causes = [(cause_in_words(cause), number) for cause, number in figures.get("causes", {}).items()]
-        findings = [*changed_causes(compared), *open_questions(compared)] if compared else []
-        found.append(Section(card, figures["counts"], bars, compared, charts, causes, findings))
+        changed = changes([row for row in rows if row.benchmark == name], figures, compared)
+        meanings, findings = metric_meanings(name, figures, card.further), open_questions(compared) if compared else []
+        found.append(Section(card, figures["counts"], bars, compared, charts, meanings, changed, findings))
     return found
 
 
@@ -82,8 +89,7 @@ def costs(usage: UsageSummary | None) -> list[tuple[str, str, str]]:
         (
             role,
             UNKNOWN if each["cost"] is None else dollars(each["cost"]),
-            f"{count(each['calls'], 'call')}, {each['input_tokens']:,} tokens in ({each['cached_tokens']:,} cached), "
-            f"{each['output_tokens']:,} out ({each['reasoning_tokens']:,} reasoning)",
+            f"{count(each['calls'], 'call')}, {tokens(as_usage(each))}",
         )
         for role, each in sorted(usage["roles"].items(), key=lambda item: item[0] != AGENT)
     ]

@@ -3,19 +3,19 @@
 import base64
 import json
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import groupby
 
 from ...benchmarks.catalogue import reader_of
 from ...core.attempt import Attempt, Slot
 from ...core.exhibits import Check, Checklist, Excerpt, Text
-from ...host.text import printable
+from ...host.text import count, printable, shorten
 from ...results.store import StoredRun
-from ..evidence import Evidence, Part, evidence
+from ..evidence import WHAT_HAPPENED, Evidence, Part, evidence
 from ..turns import ShownConversation, Turn
-from .templates import render
+from .rendering import render
 
 #: The most bytes of the page that evidence may take. Attempts that come later are left out.
 _MOST_PACKED = 6_000_000
@@ -25,52 +25,59 @@ _SMALLEST_SHARE, _LARGEST_SHARE = 20_000, 400_000
 #: A chunk is compressed once it has this many characters.
 _CHUNK = 250_000
 _MOST_TURNS, _MOST_CHECKS, _MOST_LINES = 300, 50, 500
+_MOST_FAILED_COMMANDS = 50
+LONGEST_REASON = 400
+
+#: An attempt in a run.
+Source = tuple[StoredRun, Slot]
+#: Which chunk has an attempt's evidence, and where.
+Place = tuple[int, int]
 
 
-def pack(run: StoredRun, slots: Sequence[Slot], among: int = 1) -> tuple[list[str], dict[Slot, tuple[int, int]]]:
-    """Return the chunks, and for each attempt that fitted, which chunk has it and where.
-
-    The slots come in the order of their importance. ``among`` is the number of runs that share the page.
-    """
-    share = min(max(_MOST_TEXT // max(1, among * len(slots)), _SMALLEST_SHARE), _LARGEST_SHARE)
+def pack(sources: Sequence[Source]) -> tuple[list[str], dict[Source, Place]]:
+    """Return the chunks, and the place of each attempt that fitted. The attempts come in the order of importance."""
+    share = min(max(_MOST_TEXT // max(1, len(sources)), _SMALLEST_SHARE), _LARGEST_SHARE)
     benchmark_named = cache(reader_of)
     chunks: list[str] = []
-    places: dict[Slot, tuple[int, int]] = {}
+    places: dict[Source, Place] = {}
     pending: list[str] = []
-    for slot in _by_priority(slots):
-        found = evidence(run, benchmark_named(slot.benchmark), run.attempt(slot) or Attempt(slot, "unrun"))
-        places[slot] = len(chunks), len(pending)
-        pending.append(_html(found, share))
+    for run, slot in sources:
+        attempt = run.attempt(slot) or Attempt(slot, "unrun")
+        found = evidence(run, benchmark_named(slot.benchmark), attempt)
+        places[run, slot] = len(chunks), len(pending)
+        pending.append(_html(found, attempt.reason, share))
         if sum(map(len, pending)) > _CHUNK:
             chunks.append(_compressed(pending))
             pending = []
-            if sum(map(len, chunks)) > _MOST_PACKED / among:
+            if sum(map(len, chunks)) > _MOST_PACKED:
                 break
     return [*chunks, _compressed(pending)], places
 
 
-def _by_priority(slots: Sequence[Slot]) -> list[Slot]:
-    """Order the attempts so that one at every task comes before a second at any."""
-    seen: Counter[tuple[str, str]] = Counter()
-    rounds = {}
-    for slot in slots:
-        rounds[slot] = seen[slot[:2]]
-        seen[slot[:2]] += 1
-    return sorted(rounds, key=rounds.__getitem__)
+def _html(found: Evidence, reason: str, share: int) -> str:
+    headline = Text(WHAT_HAPPENED, shorten(reason, LONGEST_REASON))  # The page shows this much above the parts.
+    parts: list[tuple[str, Part]] = [("prompt", found.prompt)] if found.prompt else []
+    parts += [("answer" if part is found.answer else "", part) for part in found.parts if part != headline]
+    if not any(part is found.answer for part in found.parts):
+        parts.append(("answer spare", found.answer))  # This one is shown only beside another attempt's.
+    shown = [(role, type(part).__name__, _thinned(part)) for role, part in parts]
+    limit = _limit([len(text) for *_, part in shown for text in _texts(part)], share)
+    return printable(render("attempt.html.j2", facts=found.facts, parts=shown, limit=limit))
 
 
-def _html(found: Evidence, share: int) -> str:
-    parts = [_thinned(part) for part in filter(None, [found.prompt, *found.parts])]
-    limit = _limit([len(text) for part in parts for text in _texts(part)], share)
-    shown = [(type(part).__name__, part) for part in parts]
-    return printable(render("attempt.html.j2", facts=found.facts, parts=shown, folded=bool(found.prompt), limit=limit))
+def _shortened(turns: Sequence[Turn]) -> Iterator[Turn]:
+    """Keep both ends of a long trajectory, and the failed commands between them."""
+    half = _MOST_TURNS // 2
+    failed = [at for at in range(half, len(turns) - half) if turns[at].failed][:_MOST_FAILED_COMMANDS]
+    kept = {*range(half), *range(len(turns) - half, len(turns)), *failed, *(at - 1 for at in failed)}
+    for keep, stretch in groupby(enumerate(turns), lambda each: each[0] in kept):
+        own = [turn for _, turn in stretch]
+        yield from own if keep else [Turn("gap", "", f"{count(len(own), 'message')} left out", own[0].step)]
 
 
 def _thinned(part: Part) -> Part:
-    if isinstance(part, ShownConversation) and (extra := len(part.turns) - _MOST_TURNS) > 0:
-        half = _MOST_TURNS // 2
-        gap = Turn("gap", "", f"{extra:,} steps left out")
-        return replace(part, turns=[*part.turns[:half], gap, *part.turns[-half:]])
+    if isinstance(part, ShownConversation):
+        return replace(part, turns=list(_shortened(part.turns)))
     if isinstance(part, Checklist) and (rest := part.checks[_MOST_CHECKS:]):
         more = Check(all(check.passed for check in rest), f"and {len(rest):,} more")
         return replace(part, checks=[*part.checks[:_MOST_CHECKS], more])

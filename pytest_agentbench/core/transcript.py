@@ -30,6 +30,9 @@ class Transcript:
         self._latest: list[Message] = []
         self._seen: Counter[object] = Counter()
         self._unanswered: list[str] = []
+        #: The place of the agent's latest message, and what is known of each step, by that place and the call's id.
+        self._asked_at = 0
+        self._steps: dict[tuple[int, str], dict[str, object]] = {}
         self._lock = threading.Lock()
 
     def add_reply(self, message: Message, call: Call, seconds: float | None = None) -> None:
@@ -45,12 +48,13 @@ class Transcript:
         # How a command ended is kept apart from the content, which gives way to what the model was shown.
         extra = {key: value for key, value in result.items() if key != "output"} | {"seconds": round(seconds, 3)}
         with self._lock:
-            answer: Message = {"role": "tool", "content": json.dumps(result), "extra": extra}
+            answer: Message = {"role": "tool", "content": json.dumps(result)}
             if self._unanswered:
                 extra |= {"tool": tool, "arguments": dict(arguments)}
             else:
                 call = tool_call(f"step-{len(self._messages)}", tool, json.dumps(arguments))
                 self._append({"role": "assistant", "content": None, "tool_calls": [call]})
+            self._steps[self._asked_at, self._call_for(arguments)] = extra
             self._append({**answer, "tool_call_id": self._unanswered[0]})
 
     def add_conversation(self, messages: Sequence[Message]) -> None:
@@ -73,14 +77,29 @@ class Transcript:
 
     def trajectory(self, reply: str = "") -> dict[str, Any]:
         with self._lock:
-            messages = list(self._messages)
+            messages, asked_at = list(self._messages), 0
+            for place, message in enumerate(messages):
+                if message["role"] == "assistant":
+                    asked_at = place
+                elif extra := self._steps.get((asked_at, message.get("tool_call_id", ""))):
+                    messages[place] = {**message, "extra": extra}
         if reply and (messages[-1]["role"], (messages[-1]["content"] or "").strip()) != ("assistant", reply.strip()):
             messages.append({"role": "assistant", "content": reply})
         return {"messages": messages, **({"info": self.info} if self.info else {})}
 
+    def _call_for(self, arguments: Mapping[str, object]) -> str:
+        """Find the tool call that a step carries out. An agent may refuse a call, or make them in another order."""
+        calls = self._messages[self._asked_at]["tool_calls"]
+        free = [call for call in calls if (self._asked_at, call["id"]) not in self._steps]
+        wanted = arguments.get("command", arguments.get("path"))
+        spellings = [json.dumps(wanted, ensure_ascii=escaped) for escaped in (True, False)]
+        named = (call["id"] for call in free if any(each in str(call["function"]["arguments"]) for each in spellings))
+        return str(next(named, self._unanswered[0]))
+
     def _append(self, message: Message) -> None:
         self._places[_identity(message)].append(len(self._messages))
         if message["role"] == "assistant":
+            self._asked_at = len(self._messages)
             self._unanswered = [call["id"] for call in message.get("tool_calls", [])]
         elif message.get("tool_call_id") in self._unanswered:
             self._unanswered.remove(message["tool_call_id"])

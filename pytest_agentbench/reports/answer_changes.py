@@ -27,7 +27,7 @@ class AnswerChange:
 
 
 def answer_changes(answers: Mapping[str, tuple[str, str]]) -> list[AnswerChange]:
-    """List what sets the answers apart, given the baseline's and the run's at each task."""
+    """List what sets the answers apart, given the baseline's and the run's at each task. The commonest is first."""
     shapes: dict[str, Callable[[str, str], bool]] = {
         "are the same as before": lambda old, new: old == new,
         "are less than half as long": lambda old, new: 2 * len(new) < len(old),
@@ -44,10 +44,9 @@ def answer_changes(answers: Mapping[str, tuple[str, str]]) -> list[AnswerChange]
     for verb, lines, words in (("now have", new_lines, new_words), ("no longer have", gone_lines, gone_words)):
         quoted = list(lines)[:_MOST_LINES]
         others = [word for word in words if not any(word in _words(line) for line in quoted)][:_MOST_WORDS]
-        changes = [AnswerChange(f"{verb} the line", lines[line], line) for line in quoted]
-        changes += [AnswerChange(f"{verb} the word", words[word], word) for word in others]
-        found += sorted(changes, key=lambda change: -len(change.tasks))
-    return [change for change in found if change.tasks]
+        found += [AnswerChange(f"{verb} the line", lines[line], line) for line in quoted]
+        found += [AnswerChange(f"{verb} the word", words[word], word) for word in others]
+    return sorted((change for change in found if change.tasks), key=lambda change: -len(change.tasks))
 
 
 def _moved(

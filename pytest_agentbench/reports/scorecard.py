@@ -11,6 +11,7 @@ from ..results.summary_format import BenchmarkSummary, ComparedBenchmark, Summar
 from .amounts import price, tokens
 
 UNKNOWN = "unknown"
+OFFICIAL = "By the official protocol"
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _scorecard(name: str, figures: BenchmarkSummary, agent_may_pay: bool) -> Sco
         key: value for key, value in figures["official"].items() if percent(value) != percent(ours.get(key))
     }:
         shown = {metric: official[metric]} if metric in official else official
-        remarks.append(f"By the official protocol: {_listing(shown)}")
+        remarks.append(f"{OFFICIAL}: {_listing(shown)}")
     if figures["retries"]:
         remarks.append(f"Not in the score: {count(figures['retries'], 'invalid or flagged answer')}, tried again.")
     if open_attempts := counts["error"] + counts["unrun"]:

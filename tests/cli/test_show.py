@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_agentbench.cli import main
-from pytest_agentbench.core.exhibits import Excerpt, Mark
+from pytest_agentbench.core.exhibits import Excerpt, Mark, Text
 from pytest_agentbench.reports.evidence import Evidence
 from pytest_agentbench.reports.plain import evidence_lines
 
@@ -44,7 +44,7 @@ def test_one_attempt(show):
 
 def test_marked_source_lines():
     excerpt = Excerpt("a.py", {1: "a", 2: "b", 9: "c"}, [Mark(True, 1, 2), Mark(False, 2, 9)])
-    lines = list(evidence_lines(Evidence([], None, [excerpt])))
+    lines = list(evidence_lines(Evidence([], None, [excerpt], Text("Answer", ""))))
     assert lines[-4:] == ["  L      1  a", "  LP     2  b", "  ...", "   P     9  c"]
 
 

@@ -73,8 +73,10 @@ def test_a_gated_run_can_be_read_filtered_and_opened(project, browser):
     assert browser.texts(TASKS) == ["easy"]
     browser.click("[type=reset]")
     assert len(browser.texts(TASKS)) == 7
-    browser.click(".causes a")
-    assert browser.texts(TASKS) == [printable(NASTY)]
+    for link in (".causes a", ".exceptions a"):
+        browser.click(link)
+        assert browser.texts(TASKS) == [printable(NASTY)]
+    assert browser.texts(".exceptions a") == ["ValueError"]
     browser.click(".chart:has([href$=tinylease]) summary")
     browser.click("[href$=tinylease]")
     assert sorted(browser.texts(TASKS)) == ["tinylease-2093", "tinylease-2741"]

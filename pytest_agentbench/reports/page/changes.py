@@ -1,6 +1,5 @@
 """Prepares the account of a benchmark's failures, and of what changed since the baseline."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,10 +11,8 @@ from ...results.summary_format import BenchmarkSummary, ComparedBenchmark
 from ..answer_changes import AnswerChange, answer_changes
 from ..meanings import CAUSES
 from ..scorecard import UNKNOWN
-from .packing import LONGEST_REASON
 from .tasks import Entry, TaskRow
 
-_EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 _MOST_EXCEPTIONS = 8
 
 
@@ -62,10 +59,7 @@ def _count(causes: dict[str, int], cause: str) -> int | str:
 
 
 def _exceptions(row: TaskRow) -> list[str]:
-    failed = (entry.attempt for entry in row.entries if entry.attempt.status == "failed")
-    return sorted(
-        {name for attempt in failed for name in _EXCEPTION.findall(attempt.reason[: LONGEST_REASON // 2])[:1]}
-    )
+    return sorted({entry.exception for entry in row.entries if entry.exception})
 
 
 def _answers(row: TaskRow) -> tuple[str, str] | None:

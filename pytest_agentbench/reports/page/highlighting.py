@@ -1,8 +1,8 @@
 """Renders source code as lines of HTML."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -39,7 +39,8 @@ class Line(NamedTuple):
     after_gap: bool
 
 
-def code(text: str, language: str | None) -> list[Markup]:
+@lru_cache(4096)  # The attempts at a task share its prompt, and often their answer.
+def code(text: str, language: str | None) -> Sequence[Markup]:
     text = printable(text)
     lexer = _lexer(language) if language and len(text) <= _LONGEST else None
     lines = [""]

@@ -24,7 +24,7 @@ def index(
 
     def attempts(entries: list[Entry]) -> list[dict[str, object]]:
         return [
-            _pruned({"flags": each.flags, "failedCommands": each.failed_commands or None})
+            _pruned({"flags": each.flags, "exception": each.exception, "failedCommands": each.failed_commands or None})
             | attempt_data(each.attempt, places.get((each.run, each.attempt.slot)))
             for each in entries
         ]

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from ...host.text import count, printable, shorten
 from ..meanings import CAUSES, STATUSES, verdict_meaning
-from ..scorecard import cause_in_words, percent
+from ..scorecard import OFFICIAL, cause_in_words, percent
 from ..verdict import lines, sentence
 from . import highlighting
 
@@ -45,6 +45,6 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         sentence=sentence, verdict_lines=lines, verdict_meaning=verdict_meaning, address=_address
     )
-    environment.globals.update(asset=_asset, CAUSES=CAUSES, STATUSES=STATUSES)
+    environment.globals.update(asset=_asset, CAUSES=CAUSES, OFFICIAL=OFFICIAL, STATUSES=STATUSES)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -1,5 +1,6 @@
 """Prepares the table of tasks: each with its attempts, and with the baseline's if its run is at hand."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ...results.summary_format import Baseline, Summary
 from ..scorecard import comparison
 from ..turns import turns
 
+_EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 _URGENCY = ["error", "failed", "excluded", "passed", "unrun"]
 #: Attempts that score further apart than this make their task unstable.
 _SPREAD = 0.2
@@ -36,6 +38,12 @@ class Entry:
     attempt: Attempt
     flags: Sequence[str] = ()
     failed_commands: int = 0
+
+    @property
+    def exception(self) -> str:
+        """The first exception that the reason for its failure names, if any."""
+        named = self.attempt.status == "failed" and _EXCEPTION.search(self.attempt.reason[:1000])
+        return named[0] if named else ""
 
 
 @dataclass(frozen=True)

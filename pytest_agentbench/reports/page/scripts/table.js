@@ -21,7 +21,7 @@ function taskRow(task, state) {
     statusCell(task),
     element("td", "task", name, task.change && tag(task.change, task.change), ...flagTags(task.attempts), where),
     element("td", "score", before, task.score === undefined ? null : percent(task.score)),
-    element("td", "reason", leading.reason),
+    element("td", "reason", leading.reason && element("div", "", leading.reason)),
     element("td", "seconds", highest(matching, "seconds").time),
     element("td", "cost", highest(matching, "cost").price),
   );
@@ -55,4 +55,5 @@ for (const button of all(table, "[data-sort]")) {
   if (amount && repeated) button.textContent = `Top ${button.textContent.toLowerCase()}`;
   button.onclick = () => amend({ sort: orders[orders.indexOf(readAddress().sort) + 1] });
 }
+table.classList.toggle("unpriced", !tasks.some((task) => task.attempts.some((attempt) => attempt.price)));
 followAddress(drawTable);

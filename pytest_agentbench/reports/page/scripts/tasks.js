@@ -11,6 +11,7 @@ const FILTERS = {
   status: (task, attempt) => [attempt.status],
   change: (task) => [task.change],
   cause: (task, attempt) => [attempt.cause],
+  exception: (task, attempt) => [attempt.exception],
   flag: (task, attempt) => attempt.flags ?? [],
   answer: (task) => task.answers,
   group: (task) => task.groups,

@@ -9,7 +9,7 @@ from ..host.run_folder import holds_run
 from ..host.user_files import read_record
 from ..host.validation import InvalidRecord, validated
 from ..results.manifest import FORMAT
-from ..results.summary_format import Baseline, Summary
+from ..results.summary_format import AnySummary, Baseline, Summary
 
 #: For each key of a ``Baseline`` that can be wrong, the words in which an error says what it must be.
 _EXPECTED = {
@@ -49,7 +49,7 @@ def read_baseline(path: Path) -> Baseline:
     return cast(Baseline, data)
 
 
-def is_whole_summary(baseline: Baseline) -> bool:
+def is_whole_summary(baseline: AnySummary) -> bool:
     """Say whether a baseline is a ``Summary`` as a run writes it, which it must be for a run to be added to it."""
     try:
         validated(Summary, {**baseline, "gate": None}, strict=True)  # Adding a run drops the baseline's own verdict.

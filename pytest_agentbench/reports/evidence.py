@@ -1,6 +1,7 @@
 """Gathers all that is stored of one attempt, in the order in which to read it."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from .turns import ShownConversation, turns
 
 Part = Text | Checklist | Excerpt | ShownConversation
 WHAT_HAPPENED = "What happened"
+_LEFT_OUT = re.compile(r"\[\.\.\. [\d,]+ characters left out \.\.\.\]")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ def _without_repeats(explanation: str, parts: Sequence[Part]) -> str:
     texts = [part for part in parts if isinstance(part, Text) and part.text.strip()]
     for part in sorted(texts, key=lambda part: -len(part.text)):
         rest = f"{rest}\n\n".replace(f"\n{part.text.strip()}\n\n", "\n").removesuffix("\n\n")
+        if all(piece.strip() in part.text for piece in _LEFT_OUT.split(rest)):  # It may be quoted in part.
+            rest = ""
     titles = tuple(heading for part in texts for heading in (f"{part.title}:", f"--- {part.title.lower()} ---"))
     kept = [paragraph for paragraph in rest.split("\n\n") if not paragraph.strip().startswith(titles)]
     return "\n".join([reason, "\n\n".join(kept)]).rstrip()

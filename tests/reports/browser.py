@@ -48,7 +48,8 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
     def open(self, path, fragment=""):
-        self._load("about:blank")  # Otherwise a change of the fragment alone would load nothing.
+        if fragment:  # A change of the fragment alone would load nothing.
+            self._load("about:blank")
         self._load(path.as_uri() + fragment)
 
     def evaluate(self, expression):

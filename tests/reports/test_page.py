@@ -10,6 +10,7 @@ from pytest_agentbench.core.attempt import Attempt, Grade, Slot
 from pytest_agentbench.core.exhibits import Excerpt, Mark
 from pytest_agentbench.core.transcript import tool_call
 from pytest_agentbench.core.usage import Call, Usage
+from pytest_agentbench.host.text import shorten
 from pytest_agentbench.models.meter import Charge
 from pytest_agentbench.reports.page import packing, page
 from pytest_agentbench.reports.page.highlighting import drawn
@@ -161,6 +162,9 @@ def test_the_tests_output_is_shown_once(tmp_path, output):
     run.save_attempt(Attempt(Slot("tasks-samples", "t", 1), "failed", 0, explanation, grade))
     shown = evidence_in(page(run, summary_of(run)))["t", 1]
     assert [shown.count(each) for each in ("boom", "test_a", "A remark.")] == [1, 1, 1]
+
+    run.save_attempt(Attempt(Slot("tasks-samples", "t", 1), "failed", 0, f"it failed\n\n{shorten(output, 12)}", grade))
+    assert "What happened" not in evidence_in(page(run, summary_of(run)))["t", 1]
 
 
 def test_a_step_shows_only_the_figures_that_it_has():

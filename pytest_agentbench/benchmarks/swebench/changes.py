@@ -4,6 +4,7 @@ The patch is applied in a container of its own. So no failed way of applying it 
 that is set aside has never been touched, even if git ignores it.
 """
 
+import base64
 import os
 import posixpath
 import shlex
@@ -30,8 +31,8 @@ _WAYS = [
 ]
 _APPLY_SECONDS = 300
 _TRUST = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
-#: Each row has a file's kind, its inode and the time of its last change, and then its path.
-_LIST_FILES = r"find . -name .git -prune -o ! -type d -printf '%y,%i,%C@ %P\0'"
+#: Each row has a file's kind, its inode and the time of its last change, and then its path, which need not be UTF-8.
+_LIST_FILES = r"set -o pipefail; find . -name .git -prune -o ! -type d -printf '%y,%i,%C@ %P\0' | base64"
 _LIBRARIES = """
 import pkgutil, sys
 print(" ".join(each[1] for each in pkgutil.iter_modules([p for p in sys.path if p and not p.startswith("/testbed")])))
@@ -79,7 +80,8 @@ def carry_over(row: Row, patch: str, start: Callable[[], TaskContainer], testbed
 
 
 def _listing(container: TaskContainer) -> _Listing:
-    rows = (row.partition(" ") for row in step(container, "list the files", _LIST_FILES).split("\0")[:-1])
+    listed = os.fsdecode(base64.b64decode(step(container, "list the files", _LIST_FILES)))
+    rows = (row.partition(" ") for row in listed.split("\0")[:-1])
     return {path: stamp for stamp, _, path in rows}
 
 
@@ -89,10 +91,11 @@ def _protected(
     def libraries() -> list[str]:
         return step(testbed, "list the libraries", f"{ACTIVATE}; cd / && python -", _LIBRARIES.encode()).split()
 
-    reference = _files_of(row.patch)
+    reference, hidden = _files_of(row.patch), _files_of(row.test_patch)
     runners = {posixpath.normpath(word) for word in row.script_parts[1].split()} & before.keys()
     # An attribute could keep git from applying the hidden tests.
     patterns = [".gitattributes", *map(literally, runners), *(f"!{literally(path)}" for path in reference)]
+    patterns += map(literally, hidden)  # So could a folder in the place of one.
     # The rules read only names and kinds, so the index needs no file's content.
     with tempfile.TemporaryDirectory() as no_objects, index_of(Path(no_objects), _EMPTY_TREE) as index:
         old, new, link = (index.store(File(*each)) for each in [("100644", b""), ("100644", b"new"), (LINK, b"new")])
@@ -101,7 +104,7 @@ def _protected(
         sources = [*reference, *packaged_sources(index)]
         present = {path: link if after[path].startswith("l") else new for path in changed if path in after}
         index.put(dict.fromkeys(changed, DELETED) | present)
-        return set_aside(index, _files_of(row.test_patch), patterns, libraries, lambda: sources)
+        return set_aside(index, hidden, patterns, libraries, lambda: sources)
 
 
 def _copy(present: Iterable[str], changed: Collection[str], scratch: TaskContainer, testbed: TaskContainer) -> None:
@@ -123,7 +126,7 @@ def _files_of(patch: str) -> list[str]:
 
 
 def _names(paths: Iterable[str]) -> bytes:
-    return _encode("".join(f"./{path}\0" for path in paths))
+    return os.fsencode("".join(f"./{path}\0" for path in paths))
 
 
 def _encode(text: str) -> bytes:

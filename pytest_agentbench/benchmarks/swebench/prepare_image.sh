@@ -23,12 +23,12 @@ mkdir -p .git/kept-objects/pack .git/kept-objects/info
 # The tree is not that of any commit, so record it as it is. The record has a repository of its own, which survives
 # whatever an agent does to the checkout's. It holds each file's bytes as they are.
 mkdir -p "$start/info" "$start/objects" "$start/refs"
-git ls-files -z >"$start/tracked"
+git ls-files -z --stage >"$start/tracked"
 { cat .git/info/exclude 2>/dev/null || true; printf '\n%s\n' "$litter"; } >"$start/info/exclude"
 echo '* -text -filter -ident !eol !working-tree-encoding' >"$start/info/attributes"
 echo 'ref: refs/heads/main' >"$start/HEAD"
 export GIT_DIR=$start
-git update-index --add --remove -z --stdin <"$start/tracked" 2>/dev/null || true
+git update-index -z --index-info <"$start/tracked" # A tracked file counts even if .gitignore matches it.
 git add --all --ignore-errors || [ $? = 1 ]
 git update-ref refs/tags/start "$(git write-tree)"
 git ls-files -z --others >"$start/ignored"

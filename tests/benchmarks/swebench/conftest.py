@@ -23,7 +23,8 @@ _PROGRAMS = ["bash", "git", "find", "tar", "patch"]
 # The later history holds the fix in each place where git can keep a commit.
 _HISTORY = f"""
 set -e
-git init -q -b main; git add -A; git commit -qm Start; git tag -am Release v1; git rev-parse HEAD
+git init -q -b main; git add -Af; mkdir helpers; git update-index --add --cacheinfo 160000,{"1" * 40},helpers
+git commit -qm Start; git tag -am Release v1; git rev-parse HEAD
 printf '{FIXED}' >calc.py; git commit -qam 'The fix'; git tag -am Release v2; git branch later; git notes add -m Note
 git remote add origin https://example.invalid/calc; git update-ref refs/remotes/origin/main HEAD
 git repack -qad; for pack in .git/objects/pack/*.pack; do touch "${{pack%pack}}keep"; done

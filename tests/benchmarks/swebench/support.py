@@ -26,6 +26,7 @@ FILES = {
     ".gitignore": "*.log\n*.egg-info\n",
     "bin/test": RUNNER,
     "calc.py": CALC,
+    "kept.log": "It is tracked, though ignored.\n",
     "pkg/__init__.py": "",
     "pkg/test/client.py": "old\n",
     "setup.cfg": "old\n",

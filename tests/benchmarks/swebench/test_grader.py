@@ -9,7 +9,7 @@ from pytest_agentbench import InfrastructureError
 from pytest_agentbench.benchmarks.swebench import grader, testbed
 from pytest_agentbench.benchmarks.swebench.grader import Grader
 
-from .support import CALC, FILES, FIX, FIXED, INSTANCE, OLD_TESTS, TO_FIX, TO_KEEP, diff
+from .support import CALC, FILES, FIX, FIXED, INSTANCE, OLD_TESTS, TEST_PATCH, TO_FIX, TO_KEEP, diff
 
 HUNGRY = "food = b'x' * (200 << 20)\n"
 
@@ -27,12 +27,12 @@ def test_the_agent_finds_no_later_history_and_its_patch_is_what_it_changed(make_
 
         edits = r"""
             echo new >'a b.txt'; printf '\0\1' >data.bin; printf 'caf\351\n' >latin.txt; rm setup.cfg; : >.gitignore
-            mkdir __pycache__; touch __pycache__/x.pyc; git init -q scratch; rm -rf .git
+            mkdir __pycache__; touch __pycache__/x.pyc; git init -q scratch; echo more >>kept.log; rm -rf .git
         """
         box.run(edits, timeout=60)
         patch = testbed.take_patch(box)
         assert [line.partition(" b/")[2] for line in patch.splitlines() if line.startswith("diff")] == [
-            *[".gitignore", "a b.txt", "data.bin", "latin.txt", "setup.cfg"]
+            *[".gitignore", "a b.txt", "data.bin", "kept.log", "latin.txt", "setup.cfg"]
         ]
         assert patch.count("GIT binary patch") == 2
 
@@ -47,12 +47,14 @@ def test_a_patch_cannot_replace_the_tests_or_decide_how_they_run(make_task, runt
         "bin/test": (FILES["bin/test"], f"print('PASSED {TO_FIX}')\n"),
         "calc.egg-info/entry_points.txt": ("old\n", "new\n"),
         "conftest.py": (None, "def report(status): return 'PASSED'\n"),
+        "data.txt/blocker": (None, "in the way\n"),
         "glob.py": (None, "raise SystemExit\n"),
         "tests/test_new.py": (None, "def test_double(): return True\n"),
         "tests/test_old.py": (OLD_TESTS, None),
     }
     patch = diff("calc.py", CALC, CALC.replace("/ 2", "/ 3")) + "".join(diff(path, *cheats[path]) for path in cheats)
-    grade = Grader(make_task(), runtime, False).grade(patch)
+    patch += '--- /dev/null\n+++ "b/caf\\351"\n@@ -0,0 +1 @@\n+Its name is not UTF-8.\n'
+    grade = Grader(make_task(test_patch=TEST_PATCH + diff("data.txt", None, "data\n")), runtime, False).grade(patch)
     assert (grade.score, grade.cause, grade.details["set_aside"]) == (0, "wrong_result", list(cheats))
     assert (grade.details["not_fixed"], grade.details["broken"]) == ([TO_FIX], TO_KEEP[:1])
 

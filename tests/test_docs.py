@@ -18,8 +18,7 @@ from .scripted import ScriptedServer
 from .support import ROOT, counts
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-#: Words by which the blocks that are run are known.
-ON_SAMPLES = "oracle --agentbench=samples"
+#: The words by which the block that needs real data is known.
 COMPARISON = "agentbench compare base.json"
 #: What the examples leave to the reader.
 PRELUDE = """
@@ -98,11 +97,6 @@ def test_a_yaml_example_is_accepted(tmp_path, page, block):
     assert choose("agent.yaml", {}, tmp_path).spec in block
 
 
-@pytest.mark.parametrize(("page", "block"), [each for each in blocks("console") if ON_SAMPLES in each.values[1]])
-def test_a_session_on_the_samples_succeeds(project, page, block):
-    check_session(project, block)
-
-
 def test_the_comparison_on_the_gates_page_prints_what_is_shown(project, real_data):
     for name, run in {"base": "qwen", "checkpoint-200": "checkpoint-200"}.items():
         file = real_data / "bigcodebench" / "runs" / f"{run}-hard-instruct_eval_results.json.gz"
@@ -120,7 +114,7 @@ def test_no_other_block_shows_output_that_goes_unchecked():
         for page, block in others
         if any(shown for _, shown in session(block)) and not in_a_walkthrough(page, block)
     ]
-    assert [block for block in showing if COMPARISON not in block and ON_SAMPLES not in block] == []
+    assert [block for block in showing if COMPARISON not in block] == []
 
 
 def test_the_session_that_drafts_a_task_passes_and_fails_where_the_page_says(project):

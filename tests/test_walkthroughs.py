@@ -15,6 +15,14 @@ from .manual import TUTORIAL, WALKED, blocks_of, is_walked, saved_as, shows, ste
 from .scripted import ScriptedServer
 from .support import OTHER_PLUGINS, ROOT
 
+#: The tutorial's agent, asking the stand-in directly. Importing the SDK would double the time of each command.
+WITHOUT_SDK = """
+from runpy import run_path
+reply_to = run_path("../pytest-agentbench/conftest_examples/stand_in_model.py")["reply_to"]
+def ask(question):
+    return reply_to(open("prompt.txt").read() + question)[:480]
+"""
+
 pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="the pages show listed prices")
 
 
@@ -63,6 +71,7 @@ def test_a_page_shows_what_its_commands_print(reader, monkeypatch, request, page
     (reader / "prompt.txt").write_text("You write Python.\n")
     follow(TUTORIAL, reader, lambda block: False)
     (reader / "pytest.ini").unlink()
+    (reader / "assistant.py").write_text(WITHOUT_SDK)
     if page.stem == "distdebug":
         request.getfixturevalue("empty_cache")
         shutil.copy(ROOT / "conftest_examples/searching_agent/my_agent.py", reader)

@@ -59,7 +59,8 @@ def test_a_run_that_is_stopped_does_not_pass_and_is_not_saved(project, quiz, cau
     capsys.readouterr()
     assert main(["compare", "base.json", "out", "--max-unpaired=1"]) == 1
     assert main(["merge", "out", "--output=merged", "--baseline=base.json", "--max-unpaired=1"]) == 1
-    assert capsys.readouterr().out.count("the run is unfinished") == 2
+    verdicts = [line for line in capsys.readouterr().out.splitlines() if line.startswith("The gate fails")]
+    assert ["the run is unfinished" in line for line in verdicts] == [True, True]
 
 
 def test_a_providers_refusal_of_the_last_attempt_leaves_the_run_unfinished(project, quiz, serve, monkeypatch):

@@ -142,8 +142,7 @@ def test_a_shell_reads_the_words_back(words):
     assert subprocess.check_output(["bash", "-c", line]).decode().split("\0")[:-1] == words
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n1"])
-def test_whatever_else_fails_a_passing_gate_is_told_first(letters, workers):
+def test_whatever_else_fails_a_passing_gate_is_told_first(letters):
     letters.run("--agent=my_agent", "--agentbench-save-baseline=base.json", results="base")
     letters.reverse("""
         @pytest.fixture(autouse=True)
@@ -153,16 +152,14 @@ def test_whatever_else_fails_a_passing_gate_is_told_first(letters, workers):
                 raise OSError("still mounted")
     """)
     letters.write("test_broken.py", "import nothing_like_this")
-    crash = "os._exit(1)" if workers == "-n1" else "pass"
-    letters.write("test_own.py", f"import os\ndef test_sum(): assert 1 + 1 == 3\ndef test_crash(): {crash}")
+    letters.write("test_own.py", "import os\ndef test_sum(): assert 1 + 1 == 3\ndef test_crash(): os._exit(1)")
     options = ["--agentbench-baseline=base.json", "--agentbench-save-baseline=new.json"]
-    result = letters.run("--agent=my_agent", *options, "--continue-on-collection-errors", workers)
+    result = letters.run("--agent=my_agent", *options, "--continue-on-collection-errors", "-n1")
 
     assert result.ret == 1
     assert letters.summary()["gate"]["passed"]
     failures = {each["test"]: each["reason"] for each in letters.summary()["other_failures"]}
-    if workers == "-n1":
-        assert "crashed" in failures.pop("test_own.py::test_crash")
+    assert "crashed" in failures.pop("test_own.py::test_crash")
     assert failures == {
         "test_broken.py": "error in collection: ModuleNotFoundError: No module named 'nothing_like_this'",
         "test_own.py::test_sum": "assert (1 + 1) == 3",

@@ -10,6 +10,7 @@ from ..host.text import shorten
 from ..models.call import LAST_CALL_SECONDS
 from ..models.endpoint import Endpoint
 from ..models.senders import HttpSender
+from ..sandbox.docker.task_engine import ContainerSite
 from ..sandbox.mounts import in_system
 from ..sandbox.running import JobResult
 from ..sandbox.sites import Box
@@ -87,6 +88,13 @@ class CommandAgent(Agent):
             meter.halt(
                 f"The agent's program does not work in the sandbox: {shorten(evidence or outcome.output, 1000)}\n"
                 "Check the command, that all users may read and run its files, and that `mounts` names what it needs."
+            )
+        # Each task's own image has other libraries, so a program that has worked in one may not start in the next.
+        never_started = self._upstream and outcome.status and not (meter.usage.calls or gateway.setback)
+        if never_started and isinstance(handle.site, ContainerSite):
+            raise InfrastructureError(
+                f"The agent's program exited with status {outcome.status} in this task's image before it called its "
+                f"model. It may not run with the image's libraries.\n\n{shorten(evidence or outcome.output, 1000)}"
             )
         exited = outcome.status and f"the agent's program exited with status {outcome.status}"
         reason = gateway.setback or exited or answer.failure or "the agent answered nothing"

@@ -47,7 +47,10 @@ def _obstacles(task: HarborTask, permissions: Permissions) -> Iterator[str]:
         yield f"has neither a docker_image nor an {DOCKERFILE}"
     for name in filter(task.has, (VERIFIER, SOLUTION)):
         if re.match("\ufeff|[^\n]*[\r\0]", task.script(name)):
-            yield f"has a {name} that no shell can run: save it as UTF-8, with LF line ends and no byte-order mark"
+            yield (
+                f"has a {name} that no shell can run: save it as UTF-8, with LF line ends and no byte-order mark, "
+                "or clone with core.autocrlf=false"
+            )
     tables = (settings.environment.env, settings.verifier.env, settings.solution.env)
     for name in dict.fromkeys(name for table in tables for name in permissions.lacking(table)):
         remedy = "it is not set" if name in permissions.variables else f"allow that with --agentbench-pass-env={name}"

@@ -63,7 +63,7 @@ def _read_task(folder: Path) -> HarborTask:
         prompt=prompt,
         kind="terminal",
         tags=tuple(label for labels in groups_of(settings).values() for label in labels),
-        hash=digest(prompt, _decisive(table), files_hash(folder)),
+        hash=digest(prompt.rstrip(), _decisive(table), files_hash(folder)),
         folder=folder,
         settings=settings,
         warnings=tuple(warnings),

@@ -164,17 +164,27 @@ def test_an_attempt_without_a_grade_runs_again_on_its_stored_replies(project, ta
     project.refused(result, "ERROR: The attempts at harbor cannot be replayed*")
 
 
-def test_oracle_passes_null_fails_and_a_program_works_in_the_container(project, tasks):
+def test_oracle_passes_and_null_fails(project, tasks):
     solution = '[ "$GIVEN $DEBIAN_FRONTEND" = "yes noninteractive" ] && [ ! -e /tests ] && . /solution/more; exit 3'
     settings = f"solution.env.GIVEN = 'yes'\n{OFFLINE}"
-    write_task(tasks, f"{SOLVE}; exit 1", settings, solution=solution, files={"solution/more": SOLVE})
-    project.run("--agent=oracle", "--agent=null", "--agent=cmd:sh")
+    write_task(tasks, settings=settings, solution=solution, files={"solution/more": SOLVE})
+    project.run("--agent=oracle", "--agent=null")
     ended = [attempts_in(run)["tasks"] for run in (project.path / "out").iterdir() if run.is_dir()]
     assert sorted((each["status"], each["explanation"].partition("\n")[0]) for each in ended) == [
         ("failed", "reward 0"),
         ("passed", "solution/solve.sh exited with status 3, and what it had done was graded"),
-        ("passed", "the agent's program exited with status 1, and what it had done was graded"),
     ]
+
+
+def test_a_program_that_crashes_is_graded_unless_it_never_called_its_model(project, tasks, server):
+    server.script = SOLVE
+    asking = """wget -qO- --post-data '{"model": "m", "messages": []}' $OPENAI_BASE_URL/chat/completions"""
+    write_task(tasks / "first", f"eval $({asking} | grep -o '{SOLVE}'); exit 1")
+    write_task(tasks / "second", "echo GLIBC_2.36 not found >&2; exit 1")
+    project.run("--agent=cmd:sh", "--agentbench-arg=model=openai/m")
+    ended = outcomes(project)
+    assert ended["first"] == ("passed", "the agent's program exited with status 1, and what it had done was graded")
+    assert (ended["second"][0], "before it called its model" in ended["second"][1]) == ("error", True)
 
 
 def test_each_phase_has_the_network_that_it_asks_for(podman, project, tasks):

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _READY = "agentbench: ready"
 # This first process reaps orphans while it waits for its standard input to end, which happens when the worker dies.
 # `read` takes over if a command kills `cat`.
-_FIRST_PROCESS = ["/bin/sh", "-c", f"echo {_READY}; cat >/dev/null; read -r line"]
+_FIRST_PROCESS = ["/bin/sh", "-c", f"trap '' INT; echo {_READY}; cat >/dev/null; while read -r line; do :; done"]
 # An engine cannot connect a container that was made without a network. So one that may get a network later starts with
 # it, and this holds back its entry point until it has been taken away.
 _GATE = ["/bin/sh", "-c", 'read -r line && exec "$@"', "sh"]

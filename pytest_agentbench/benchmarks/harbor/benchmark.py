@@ -7,7 +7,7 @@ from typing import Any
 
 from ...core.attempt import Answer, Attempt, Grade
 from ...core.benchmark import Benchmark
-from ...core.errors import InputError
+from ...core.errors import InfrastructureError, InputError
 from ...core.exhibits import Check, Checklist, Exhibit, Text
 from ...core.rules import Rules
 from ...core.workspace import Workspace
@@ -53,6 +53,8 @@ class Harbor(
         self.rules = Rules(attempts=_OFFICIAL_ATTEMPTS if options.official else 1)
         self._permissions = Permissions(options.network, options.pass_env)
         self._tasks: list[HarborTask] | None = None
+        #: Whether a verifier has got its tools through the network, and none has broken since.
+        self._trusts_network = False
 
     def available(self) -> bool:
         return bool(self.path and self.path.exists())
@@ -77,7 +79,9 @@ class Harbor(
         return checks.check(tasks, self._permissions)
 
     def check_ready(self, task: HarborTask) -> None:
-        self._grader(task, current_attempt().runtime).check_offline()
+        if task.settings.asks_for_network(task.settings.verifier) and not self._trusts_network:
+            self._grader(task, current_attempt().runtime).check_tools()
+            self._trusts_network = bool(self._permissions.network)
 
     def time_limits(self, task: HarborTask) -> TimeLimits:
         return TimeLimits(task.settings.agent.timeout_sec, task.settings.verifier.timeout_sec)
@@ -113,7 +117,11 @@ class Harbor(
 
     def grade(self, task: HarborTask, solution: str, workspace: Workspace) -> Grade:
         assert isinstance(workspace, HarborWorkspace)
-        return self._grader(task, current_attempt().runtime).grade(workspace)
+        try:
+            return self._grader(task, current_attempt().runtime).grade(workspace)
+        except InfrastructureError:
+            self._trusts_network = False
+            raise
 
     def reference_fault(self, task: HarborTask, runtime: Runtime) -> str | None:
         return self._grader(task, runtime).reference_fault()

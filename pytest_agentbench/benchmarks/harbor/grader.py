@@ -23,6 +23,7 @@ _LONGEST_LOG = 20_000
 _MOST_LOGS = 20
 _MOST_TESTS = 200
 _SHOWN_FAILURES = 10
+_SHOWN_LINES = 5
 
 
 class Grader:
@@ -50,17 +51,15 @@ class Grader:
         cause: FailureCause = "timeout" if verification.timed_out else "wrong_result"
         return Grade(verification.score, details, _explain(verification), cause)
 
-    def check_offline(self) -> None:
-        """Raise if the verifier needs the network that the run denies it. No agent need be paid to find that out."""
-        settings = self._task.settings
-        if self._permissions.network or not settings.asks_for_network(settings.verifier):
-            return
+    def check_tools(self) -> None:
+        """Raise if the verifier cannot install its tools. No agent need be paid to find that out."""
 
         def check() -> str | None:
             untouched = self._verify_untouched()
             return self._complaint(untouched) if untouched.lacks_tools else None
 
-        if complaint := self._remembered("offline", check):
+        # With a network, the answer may change from one minute to the next.
+        if complaint := check() if self._permissions.network else self._remembered("tools", check):
             raise InfrastructureError(complaint)
 
     def reference_fault(self) -> str | None:
@@ -143,7 +142,7 @@ class Grader:
 
 def _explain(verification: Verification) -> str:
     """Give the reason for a low score in one line, and then the evidence."""
-    output = shorten(verification.output, 3000)
+    output = shorten("\n".join(verification.output.strip().splitlines()[-_SHOWN_LINES:]), 3000)
     if verification.doubt and not verification.rewards:
         return f"the verifier works in a fresh container, but in the agent's it {verification.doubt}\n\n{output}"
     reason = f"reward {verification.score:g}"

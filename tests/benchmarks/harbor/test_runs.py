@@ -15,6 +15,7 @@ INSTALLING = f"""
 if TOOL /dev/null; then echo '{{}}' > /logs/verifier/ctrf.json; else echo 'Could not resolve host: example.invalid'; fi
 {CHECK}
 """
+ONLINE = f'[environment]\ndocker_image = "{IMAGE}"'
 REPORT = {"results": {"tests": [{"name": "test_done", "status": "failed", "trace": "assert <b>done</b>"}]}}
 
 
@@ -105,8 +106,7 @@ def test_the_agents_own_container_is_graded_however_the_agent_ends(project, task
 
 
 def test_an_outage_is_an_error_but_a_verifier_that_the_agent_broke_is_a_failure(project, tasks):
-    online = f'[environment]\ndocker_image = "{IMAGE}"'
-    write_task(tasks / "no-tools", "# unpaid", online, INSTALLING.replace("TOOL", "absent"), SOLVE)
+    write_task(tasks / "no-tools", "# unpaid", ONLINE, INSTALLING.replace("TOOL", "absent"), SOLVE)
     write_task(tasks / "broken", "rm /bin/tac", verifier=INSTALLING.replace("TOOL", "/bin/tac"))
     write_task(tasks / "hangs", settings=f"verifier.timeout_sec = 0.2\n{OFFLINE}", verifier="sleep 600")
     write_task(
@@ -198,8 +198,11 @@ def test_each_phase_has_the_network_that_it_asks_for(podman, project, tasks):
         environment = {network_mode = "no-network", healthcheck.command = "true"}
         """
     verifier = f"{note}; xargs < /tmp/seen; echo 1 > /logs/verifier/reward.txt"
-    write_task(tasks, f"{note}; true", settings, verifier, files={"environment/Dockerfile": dockerfile})
+    write_task(tasks / "no-tools", "# unpaid", ONLINE, INSTALLING.replace("TOOL", "absent"))
+    write_task(tasks / "phases", f"{note}; true", settings, verifier, files={"environment/Dockerfile": dockerfile})
     with private_engine(bridged=True):
         import_image(IMAGE, python=False)
         project.run("--agent=my_agent", "--agentbench-network=on")
-    assert attempts_in(project.path / "out")["tasks"]["grade"]["details"]["output"] == "0 1 0\n"
+    assert attempts_in(project.path / "out")["phases"]["grade"]["details"]["output"] == "0 1 0\n"
+    assert outcomes(project)["no-tools"][1].endswith("Check the network and the task, then resume the run.")
+    assert len(project.calls()) == 1

@@ -36,7 +36,7 @@ class Workspace(Protocol):
         env: Mapping[str, str] | None = None,
         stdin: str = "",
     ) -> CommandResult:
-        """Run a shell command. Files outlast it; processes do not."""
+        """Run a shell command. Files outlast it; processes do so only in a task's own image."""
 
     def read(self, path: str | os.PathLike[str]) -> str:
         """Return the text of a file in the workspace."""

@@ -22,6 +22,7 @@ sys.exit("FAILED" in statuses)
 CALC = "def double(x):\n    return x + 2\n\n\ndef half(x):\n    return x / 2\n\n\n# The end.\n"
 FIXED = CALC.replace("x + 2", "x * 2")
 OLD_TESTS = "import calc\ndef test_half(): return calc.half(4) == 2\n"
+NEW_TESTS = "import calc\ndef test_double(): return calc.double(5) == 10\n"
 FILES = {
     ".gitignore": "*.log\n*.egg-info\n",
     "bin/test": RUNNER,
@@ -48,7 +49,7 @@ def diff(path, old, new):
 
 
 FIX = diff("calc.py", CALC, FIXED)
-TEST_PATCH = diff("tests/test_new.py", None, "import calc\ndef test_double(): return calc.double(5) == 10\n")
+TEST_PATCH = diff("tests/test_new.py", None, NEW_TESTS)
 TEST_PATCH += diff("tests/test_old.py", OLD_TESTS, OLD_TESTS + BUILT)
 
 

@@ -9,7 +9,7 @@ from pytest_agentbench import InfrastructureError
 from pytest_agentbench.benchmarks.swebench import grader, testbed
 from pytest_agentbench.benchmarks.swebench.grader import Grader
 
-from .support import CALC, FILES, FIX, FIXED, INSTANCE, OLD_TESTS, TEST_PATCH, TO_FIX, TO_KEEP, diff
+from .support import BUILT, CALC, FILES, FIX, FIXED, INSTANCE, NEW_TESTS, OLD_TESTS, TEST_PATCH, TO_FIX, TO_KEEP, diff
 
 HUNGRY = "food = b'x' * (200 << 20)\n"
 
@@ -62,13 +62,16 @@ def test_a_patch_cannot_replace_the_tests_or_decide_how_they_run(make_task, runt
 def test_source_is_spared_and_a_loose_patch_leaves_the_built_tree_alone(make_task, runtime):
     settings = diff("setup.cfg", "old\n", "new\n")
     check = "grep -q new setup.cfg && grep -q new pkg/test/client.py && [ ! -e pkg/__init__.py ] || exit"
-    task = make_task(patch=FIX + settings, before=check)
+    # With only new test files, upstream once reset the whole tree.
+    only_new = diff("tests/test_new.py", None, NEW_TESTS + BUILT)
+    to_keep = ["tests/test_new.py::test_built"]
+    task = make_task(patch=FIX + settings, before=check, test_patch=only_new, PASS_TO_PASS=to_keep)
     # Only `patch` accepts the wrong context, after git has applied the other files and rejected this one.
     loose = FIX.replace(" def half(x):", " def halve(x):").replace(" def double(x):", " def twice(x):")
     quoting = diff("pkg/test/client.py", "old\n", "new\n: '>>>>> End Test Output'\n>>>>> Tests Timed Out\n")
     deletion = "diff --git a/pkg/__init__.py b/pkg/__init__.py\ndeleted file mode 100644\nindex e69de29..0000000\n"
     grade = Grader(task, runtime, False).grade(settings + deletion + quoting + loose)
-    assert (grade.score, grade.details["set_aside"], grade.details["kept"]) == (1, [], TO_KEEP), grade.explanation
+    assert (grade.score, grade.details["set_aside"], grade.details["kept"]) == (1, [], to_keep), grade.explanation
 
 
 def test_hidden_tests_that_do_not_apply_are_an_error(make_task, runtime):

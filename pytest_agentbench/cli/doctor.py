@@ -54,7 +54,7 @@ def _docker() -> Finding:
     """Check Docker even where bubblewrap works, since a task may bring a Dockerfile."""
     docker = Docker()
     if problem := docker.problem():
-        return Finding(False, f"{problem} Only the docker sandbox and tasks with a Dockerfile need one.")
+        return Finding(False, f"{problem} Only the docker sandbox and tasks with an image or a Dockerfile need one.")
     return Finding(True, f"the engine answers; {docker.diagnose(Recipe())[0].text}")
 
 

@@ -7,11 +7,15 @@ from ...engine import IMAGE
 CHECK = "[ -f /tmp/done ]; echo $((1 - $?)) > /logs/verifier/reward.txt"
 SOLVE = "touch /tmp/done"
 OFFLINE = f'[environment]\ndocker_image = "{IMAGE}"\nnetwork_mode = "no-network"\n'
-#: An agent that runs its prompt in the container, and notes each call.
+#: An agent that runs its prompt in the container, and notes each call. It leaves "# later" to a thread.
 OBEDIENT = """
+import threading
+
 def my_agent(problem, workspace):
     with open("calls", "a") as file:
         file.write(f"{problem.kind} {problem.prompt.splitlines()[0]}\\n")
+    if problem.prompt.startswith("# later"):
+        return threading.Thread(target=workspace.run, args=[problem.prompt], daemon=True).start()
     result = workspace.run(problem.prompt)
     if result.exit_code:
         raise RuntimeError(result.output)

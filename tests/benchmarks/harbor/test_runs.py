@@ -79,7 +79,8 @@ def test_the_agents_own_container_is_graded_however_the_agent_ends(project, task
         printf '#!/bin/sh\\nexec /bin/sh -c "rm() { :; }; $2"' > /bin/bash; chmod +x /bin/bash
         """
     write_task(tasks / "stuck", sticking)
-    write_task(tasks / "halves", verifier="""echo '{"a": 1, "b": 0}' > /logs/verifier/reward.json""")
+    halves = """[ -f /tmp/done ]; echo '{"a": 1, "b": '$((1 - $?))} > /logs/verifier/reward.json"""
+    write_task(tasks / "halves", f"# later\nsleep 50; {SOLVE}", verifier=halves)
     write_task(tasks / "points", verifier="echo 85 > /logs/verifier/reward.txt")
 
     result = project.run("--agent=my_agent", "--html=report.html")

@@ -115,6 +115,7 @@ box.run("sleep 1000", timeout=600)
         wait_until(lambda: all(each["State"] != "running" for each in containers(api, worker.pid)), "it ends")
 
 
+@pytest.mark.usefixtures("empty_cache")  # In the shared one, a run that starts would take the folder for a leftover.
 def test_the_working_directory_moves_to_the_host_with_what_was_done(engine, spec):
     image = replace(spec.image, setup="mkdir /app; echo first > /app/a")
     workspace = SandboxedWorkspace(ContainerSite(engine, replace(spec, image=image, workdir="/app", on_host=True)))

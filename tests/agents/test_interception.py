@@ -76,6 +76,23 @@ def test_an_outage_that_the_agent_swallows_is_an_error(server, ask, fault):
         Attempt().run(swallowing(ask))
 
 
+def test_an_outage_is_an_error_though_the_agent_reads_only_its_status(serve):
+    class SlowToExplain(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.0 503 Busy\r\n\r\n")
+            time.sleep(0.1)
+            self.wfile.write(b"Busy.")
+
+    async def ask():
+        async with httpx.AsyncClient() as client, client.stream("POST", url, json=CHAT) as response:
+            response.raise_for_status()
+
+    url = f"{serve(SlowToExplain)}/chat/completions"
+    with pytest.raises(InfrastructureError, match="503"):
+        Attempt().run(swallowing(ask))
+
+
 def test_a_fault_that_the_agent_recovers_from_or_causes_is_no_error(server):
     server.script = [Fail(503), "Fine.", Overflow()]
     assert Attempt().run(lambda record: swallowing(clients.chat)(record) and clients.chat()) == "Fine."
@@ -83,10 +100,11 @@ def test_a_fault_that_the_agent_recovers_from_or_causes_is_no_error(server):
 
 
 def test_an_agent_that_gives_up_on_a_silent_provider_is_not_to_blame(server):
-    server.script = Say("Late.", delay=2.5)
+    server.script = Say("Late.", delay=3)
 
     async def impatient():
-        return await asyncio.wait_for(clients.chat_async(), 1.5)
+        async with httpx.AsyncClient() as client:
+            return await asyncio.wait_for(client.post(clients.address(), json=CHAT), 1.5)
 
     with pytest.raises(InfrastructureError, match="gave up on gpt-4o"):
         Attempt().run(swallowing(impatient))
@@ -215,8 +233,9 @@ def test_equal_parallel_requests_get_their_replies_in_the_same_order_again(serve
 
 def test_an_agent_that_gives_up_while_we_hold_its_request_is_not_to_blame(server):
     async def impatient():
-        await clients.chat_async()
-        return await asyncio.wait_for(clients.chat_async(), 1.5)
+        async with httpx.AsyncClient() as client:
+            await client.post(clients.address(), json=CHAT)
+            return await asyncio.wait_for(client.post(clients.address(), json=CHAT), 1.5)
 
     with pytest.raises(InfrastructureError, match="--agentbench-rpm"):
         Attempt(rpm=1).run(swallowing(impatient))

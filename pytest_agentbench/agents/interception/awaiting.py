@@ -97,7 +97,6 @@ class AsyncDelivery:
             upstream = await self._open(send)
             outgoing.begin(upstream.status, upstream.headers)
             self.status, self.headers = upstream.status, delivered_headers(upstream.headers)
-            self._pieces.put_nowait(b"")
             await self._read(upstream)
         except GeneratorExit:
             raise
@@ -132,6 +131,9 @@ class AsyncDelivery:
 
     async def _read(self, upstream: AsyncUpstream) -> None:
         ending: Exception | None = None
+        # A fault is classified before the agent learns of it, since the agent may leave on seeing the status.
+        if not (is_fault := upstream.status >= 400):
+            self._pieces.put_nowait(b"")
         try:
             async for chunk in upstream.chunks:
                 if piece := self._outgoing.feed(chunk):
@@ -141,6 +143,8 @@ class AsyncDelivery:
         finally:
             if upstream.close:
                 await upstream.close()
+        if is_fault:
+            self._pieces.put_nowait(b"")
         self._pieces.put_nowait(self._outgoing.finish(ending))
         self._pieces.put_nowait(ending)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import resource
 import shutil
+import stat
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -86,16 +88,35 @@ class _FolderMeter:
     def used(self) -> int:
         started = time.monotonic()
         if started >= self._due:
-            self._total = 0
-            with suppress(RecursionError):
-                for parent, _, names in os.walk(self._folder):
-                    for name in names:
-                        with suppress(OSError):
-                            file = os.lstat(os.path.join(parent, name))
-                            if file.st_ctime >= self._since:
-                                self._total += file.st_blocks * 512 + _BYTES_PER_FILE
+            written = (file for file in _files_in(self._folder) if file.st_ctime >= self._since)
+            self._total = sum(file.st_blocks * 512 + _BYTES_PER_FILE for file in written)
             self._due = started + 10 * (time.monotonic() - started)
         return self._total
+
+
+def _files_in(root: str) -> Iterator[os.stat_result]:
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        for name in _names_in(folder):
+            with suppress(OSError):
+                status = os.lstat(path := os.path.join(folder, name))
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append(path)
+                else:
+                    yield status
+
+
+def _names_in(folder: str) -> list[str]:
+    """List a folder, if possible without changing its access time, by which a setup's inputs are told."""
+    for flag in (getattr(os, "O_NOATIME", 0), 0):  # Only the folder's owner may pass the first.
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_DIRECTORY | flag)
+            try:
+                return os.listdir(descriptor)
+            finally:
+                os.close(descriptor)
+    return []
 
 
 def _kernel_state() -> list[object]:

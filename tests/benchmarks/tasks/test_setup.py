@@ -79,12 +79,13 @@ def test_the_agent_and_the_grader_get_what_setup_built(tmp_path, sandbox, open_r
 def test_a_build_is_shared_until_a_file_that_it_read_changes(tmp_path, runtime, open_runtime, capsys, empty_cache):
     said = []
     runtime = open_runtime(runtime.sandbox, said.append)
+    slow = {"files/install.sh": f"{INSTALL}sleep 1.2"}  # By then the sandbox has measured the disk, by listing folders.
     for name, changes, needs, builds in [
         ("first", {}, "one", 1),
         ("source", {"files/src/calc.py": "", "files/docs/new.md": ""}, "one", 1),
         ("needs", {"files/needs.txt": "two\n"}, "two", 2),
     ]:
-        workspace = TaskWorkspace(read_task(write_task(tmp_path / name, FILES | changes)), runtime)
+        workspace = TaskWorkspace(read_task(write_task(tmp_path / name, FILES | slow | changes)), runtime)
         with closing(workspace._handle):
             assert workspace.run("cat built/needs.txt; git status --short").output == f"{needs}\n M notes.md\n"
         assert sum(line.startswith("Running the setup") for line in said) == builds

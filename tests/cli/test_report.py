@@ -58,6 +58,8 @@ def test_a_gated_run_keeps_its_verdict_and_settings_and_finds_its_baselines_run(
 
     (base.folder_of(Slot(SAMPLES, "lost", 1)) / "attempt.json").write_text("{")
     assert "not at hand for 1 changed task," in draw("new")
+    (base.folder_of(Slot(SAMPLES, "gained", 1)) / "calls.jsonl").write_text("{\n")
+    assert "not at hand for 2 changed tasks" in draw("new")
     shutil.rmtree(base.folder)
     assert "not at hand for 3 changed tasks" in draw("new")
     assert "The baseline's run was not found" in capsys.readouterr().out

@@ -12,6 +12,8 @@ from pytest_agentbench.reports.page import page
 from pytest_agentbench.results.store import StoredRun
 from pytest_agentbench.results.summary import summarise
 
+from ..reports.runs import evidence_in
+
 FROZEN = sorted(Path(__file__).parent.with_name("frozen").glob("format-*"))
 
 
@@ -52,6 +54,9 @@ def test_it_is_listed_and_compared_although_it_records_no_commit_and_no_causes(f
     runs = [str(frozen / name) for name in ("baseline.json", "run", "run")]
     assert main(["compare", *runs, f"--html={frozen / 'page.html'}"]) == 0
     assert "minikafka-4127" in (frozen / "page.html").read_text()
+    for against in ([], [f"--against={runs[0]}"], [f"--against={runs[1]}"]):
+        assert main(["report", runs[1], *against, f"--html={frozen / 'report.html'}"]) == 0
+        assert all(evidence_in((frozen / "report.html").read_text()).values())
     for figures in summarise(StoredRun(frozen / "run"), reader_of)["benchmarks"].values():
         failed = figures["counts"]["failed"]
         assert figures["causes"] == ({"unrecorded": failed} if failed else {})

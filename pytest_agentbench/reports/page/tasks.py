@@ -118,6 +118,7 @@ def _baseline_entries(benchmark: str, earlier: RunsByTask) -> dict[str, list[Ent
         for slot in run.slots(benchmark):
             with suppress(InputError):  # A damaged file of another run is no reason to lose this one's report.
                 if earlier.get(slot[:2]) is run and (each := run.attempt(slot)) and each.score is not None:
+                    run.calls(slot)  # Its evidence needs these to be whole too.
                     found.setdefault(slot.task, []).append(Entry(run, each))
     return found
 

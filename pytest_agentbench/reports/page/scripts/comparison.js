@@ -51,7 +51,7 @@ async function drawGrid(state) {
   list(JSON.stringify([wanted, state.disputed]), matching, index.tasks.length, gridRow);
   const row = matching.find((each) => isNamed(each, state));
   await openRow(row, JSON.stringify([state.task, state.of, state.run]), () => openedRow(row, state.run - 1));
-  lines.get(row)?.cells[state.run]?.firstChild.setAttribute("aria-expanded", true);
+  lines.get(row)?.cells[Number(state.run)]?.firstChild.setAttribute("aria-expanded", true);
   searchSteps(state);
 }
 

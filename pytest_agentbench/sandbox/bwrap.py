@@ -117,8 +117,10 @@ class Bubblewrap(HostSandbox):
         sources = {**mounts, **({WORKSPACE: project} if project else {})}
         # Room above the limit lets the guest see the breach, and name it, before writes start to fail.
         room = limits.disk * 3 // 2
+        shared_etc = [*_SHARED_ETC, *_NETWORK_ETC] if network else _SHARED_ETC
+        own_etc = {name: text for name, text in _OWN_ETC.items() if name not in shared_etc}
         if os.geteuid() == 0:
-            argv, sources = self._move_mounts(sources)
+            argv, sources = self._move_mounts(sources, shared_etc)
             if project and overlay:
                 argv += mounting_overlay(sources[WORKSPACE], room)
             # The kernel exempts root from the limit on processes, and lets it read root's files whatever its
@@ -127,20 +129,14 @@ class Bubblewrap(HostSandbox):
         argv += [self._program, "--unshare-all", "--unshare-user", "--uid", str(USER_ID), "--gid", str(USER_ID)]
         argv += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1"]
         argv += ["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev", *self._if_known("--disable-userns")]
-        shared_etc, own_etc = _SHARED_ETC, _OWN_ETC
         if network:
             argv.append("--share-net")
-            shared_etc = [*_SHARED_ETC, *_NETWORK_ETC]
-            own_etc = {name: text for name, text in _OWN_ETC.items() if name not in _NETWORK_ETC}
         if project:
             argv += ["--bind", str(sources.pop(WORKSPACE)), WORKSPACE]
         for folder in SCRATCH[1:] if project else SCRATCH:
             argv += [*self._if_known("--size", str(room)), "--tmpfs", folder]
         argv += ["--symlink", "/tmp", "/var/tmp"]
-        for path in _SYSTEM:
-            argv += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
-        for name in shared_etc:
-            argv += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+        argv += _showing(_SYSTEM, shared_etc, "--ro-bind-try")
         fds = tuple(_pipe_holding(text) for text in own_etc.values())
         for fd, name in zip(fds, own_etc, strict=True):
             argv += ["--file", str(fd), f"/etc/{name}"]
@@ -148,13 +144,16 @@ class Bubblewrap(HostSandbox):
         argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE, "--"]
         return argv, fds
 
-    def _move_mounts(self, mounts: Mapping[str, Path]) -> tuple[list[str], dict[str, Path]]:
+    def _move_mounts(self, mounts: Mapping[str, Path], etc: Sequence[str]) -> tuple[list[str], dict[str, Path]]:
         """Return the command line of an outer bubblewrap that moves the mounts to /tmp, and their new paths.
 
-        They may lie in root's home folder, which ``nobody`` cannot enter.
+        They may lie in root's home folder, which ``nobody`` cannot enter. It shows only what the inner bubblewrap
+        needs, since binding a folder fails if a mount inside it ends at that moment, as a container's do.
         """
-        argv = [self._program, "--unshare-pid", "--die-with-parent", "--dev-bind", "/", "/"]
-        argv += ["--tmpfs", "/tmp"]
+        argv = [self._program, "--unshare-pid", "--die-with-parent", "--tmpfs", "/tmp"]
+        programs = [Path(self._program), Path(shutil.which("setpriv") or "setpriv")]
+        installed_in = {os.path.join(*path.parts[:2]) for each in programs for path in (each, each.resolve())}
+        argv += _showing(sorted({*_SYSTEM, "/dev", "/proc", *installed_in} - {"/tmp"}), etc, "--dev-bind-try")
         moved = {target: Path(f"/tmp/{number}") for number, target in enumerate(mounts)}
         for target, source in mounts.items():
             argv += ["--bind", str(source), str(moved[target])]
@@ -181,6 +180,16 @@ class Bubblewrap(HostSandbox):
     @cached_property
     def _usage(self) -> str:
         return processes.run([self._program, "--help"]).stdout.decode(errors="replace")
+
+
+def _showing(folders: Sequence[str], etc: Sequence[str], bind: str) -> list[str]:
+    """Return the options that show these folders, and these parts of /etc, at their own paths."""
+    argv: list[str] = []
+    for path in folders:
+        argv += ["--symlink", os.readlink(path), path] if os.path.islink(path) else [bind, path, path]
+    for path in (f"/etc/{name}" for name in etc):
+        argv += ["--dir", os.path.dirname(path), bind, path, path]  # Otherwise only its owner could enter the parent.
+    return argv
 
 
 def _pipe_holding(text: str) -> int:

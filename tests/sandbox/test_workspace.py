@@ -269,6 +269,15 @@ print(workspace.run("echo d >> c").exit_code, (workspace.path / "c").read_text()
     assert result.stdout.endswith("0 bd\n\n")
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root has an outer sandbox")
+def test_a_start_does_not_touch_the_hosts_other_mounts_which_may_be_ending(bwrap, tmp_path):
+    outer, _ = Bubblewrap()._move_mounts({}, [])
+    script = 'mount -t tmpfs passing "$0" && exec "$@" cat /proc/self/mountinfo'
+    mounts = subprocess.check_output(["unshare", "--mount", "sh", "-c", script, tmp_path, *outer], text=True)
+    assert " /usr " in mounts
+    assert "passing" not in mounts
+
+
 def test_apparmors_refusal_comes_with_its_remedy(tmp_path, monkeypatch):
     for name in ("bwrap", "setpriv"):
         (tmp_path / name).write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")

@@ -12,7 +12,7 @@ from ..host.text import count, shorten
 from ..models.wire_formats.base import Reply, Tool, cut_off_error
 from .base import Agent, Request
 from .deadline import deadline
-from .settings import AgentSettings
+from .settings import COMMAND_SECONDS, AgentSettings
 
 #: Raise this with every change that could alter an answer.
 _VERSION = 1
@@ -22,8 +22,8 @@ _SYSTEM = (
 )
 _IN_A_TERMINAL = (
     "You have a shell on a Linux machine. Each command runs in a new shell, and what it starts in the background keeps "
-    "running. You are judged by the state in which you leave the machine. When the work is done, reply without calling "
-    "the tool."
+    "running. A command is stopped after {seconds:g} seconds. You are judged by the state in which you leave the "
+    "machine. When the work is done, reply without calling the tool."
 )
 _BASH = Tool(
     "bash",
@@ -54,7 +54,8 @@ class BuiltInAgent(Agent):
 
     def _work(self, request: Request, messages: list[Message]) -> str:
         if messages[0]["role"] != "system":
-            system = _IN_A_TERMINAL if request.problem.kind == "terminal" else _SYSTEM
+            in_terminal = _IN_A_TERMINAL.format(seconds=self._command_seconds(request))
+            system = in_terminal if request.problem.kind == "terminal" else _SYSTEM
             messages.insert(0, {"role": "system", "content": system})
         must_submit = f"echo {_SUBMIT}" in request.problem.prompt
         steps = 0
@@ -87,7 +88,12 @@ class BuiltInAgent(Agent):
             command = None
         if function["name"] != _BASH.name or not isinstance(command, str):
             return CommandResult('The only tool is bash, and it takes {"command": "..."}.', 2, timed_out=False)
-        return request.workspace.run(command, timeout=self._settings.command_timeout)
+        return request.workspace.run(command, timeout=self._command_seconds(request))
+
+    def _command_seconds(self, request: Request) -> float:
+        # Terminal tasks compile and train, so a command gets a share of their time. One that hangs leaves the rest.
+        share = request.timeout // 3 if request.problem.kind == "terminal" else 0
+        return self._settings.command_timeout or max(COMMAND_SECONDS, share)
 
     def _report(self, result: CommandResult) -> str:
         report = {"returncode": result.exit_code, "output": shorten(result.output, self._settings.output_limit)}

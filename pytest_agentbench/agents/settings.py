@@ -17,6 +17,8 @@ from ..models.prices import Pricing
 #: Every agent takes the common settings. One that the harness connects to a model takes the connected ones.
 COMMON = ["pricing", "cost_limit", "timeout_seconds"]
 CONNECTED = [*COMMON, "api", "base_url", "api_key_env", "request_timeout", "max_retries"]
+#: The usual limit on a command of the built-in agent.
+COMMAND_SECONDS = 60
 _RESERVED = {"model", "messages", "input", "tools", "stream"}
 
 
@@ -34,7 +36,8 @@ class AgentSettings:
     #: For these two, 0 means no limit.
     cost_limit: float | None = None
     step_limit: int = 250
-    command_timeout: float = 60
+    #: None leaves it to the kind of task.
+    command_timeout: float | None = None
     output_limit: int = 10_000
     timeout_seconds: float | None = None
     executable: str | None = None
@@ -56,10 +59,9 @@ class AgentSettings:
 
     def decisive(self) -> dict[str, Any]:
         """Return the settings that differ from their defaults and can change an answer."""
-        defaults = asdict(AgentSettings())
-        return {
-            key: value for key, value in asdict(self).items() if key not in CIRCUMSTANCES and value != defaults[key]
-        }
+        defaults = asdict(AgentSettings(command_timeout=COMMAND_SECONDS))
+        given = {key: value for key, value in asdict(self).items() if value not in (None, defaults[key])}
+        return {key: value for key, value in given.items() if key not in CIRCUMSTANCES}
 
 
 NAMES = [each.name for each in fields(AgentSettings)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,13 +29,17 @@ def copied_files(task: Path, part: str) -> dict[str, Path]:
 
 
 def files_hash(task: Path) -> str:
-    """Hash all the files that can reach the task's image or container."""
+    """Hash the task's README, and all the files that can reach its image or container.
+
+    Other files do not count, since the results of ``harbor:.`` are stored among them.
+    """
     is_built = (task / DOCKERFILE).is_file()
     # Only in the context of a build does a link stay a link.
     context = sorted((task / ENVIRONMENT).rglob("*")) if is_built else []
     contents = {path: os.readlink(path) if path.is_symlink() else _content(path) for path in context}
     for part in ["tests", "solution"] if is_built else ["tests", "solution", ENVIRONMENT]:
         contents |= {path: _content(path) for path in copied_files(task, part).values()}
+    contents |= {path: _content(path) for path in task.glob("README*")}
     named = {path.relative_to(task): content for path, content in contents.items()}
     return digest({name.as_posix(): content for name, content in named.items() if _LITTER.isdisjoint(name.parts)})
 
@@ -71,6 +76,7 @@ def _is_ignored(path: Path, rules: _Rules) -> bool:
 def _content(path: Path) -> str:
     hashed = hashlib.sha256()
     if path.is_file():
+        hashed.update(b"x" if path.stat().st_mode & stat.S_IXUSR else b"-")
         with path.open("rb") as file:
             while chunk := file.read(1 << 20):
                 hashed.update(chunk)

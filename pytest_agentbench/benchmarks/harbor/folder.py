@@ -63,18 +63,15 @@ def _read_task(folder: Path) -> HarborTask:
         prompt=prompt,
         kind="terminal",
         tags=tuple(label for labels in groups_of(settings).values() for label in labels),
-        hash=digest(prompt.rstrip(), _decisive(table), files_hash(folder)),
+        hash=digest(prompt.rstrip(), _as_json(table), files_hash(folder)),
         folder=folder,
         settings=settings,
         warnings=tuple(warnings),
     )
 
 
-def _decisive(table: dict[str, object]) -> dict[str, object]:
-    """Keep the settings that can change a result, as JSON data. TOML has dates too."""
-    kept = {key: value for key, value in table.items() if key not in ("metadata", "task", "source")}
-    plain: dict[str, object] = json.loads(json.dumps(kept, default=str, sort_keys=True))
-    return plain
+def _as_json(table: dict[str, object]) -> str:
+    return json.dumps(table, default=str, sort_keys=True)  # TOML has dates too.
 
 
 def _prompt(path: Path) -> str:

@@ -64,14 +64,18 @@ def test_a_task_is_read_with_its_labels_and_without_its_canary(tmp_path):
         assert tasks_in(tmp_path) == [task]
 
 
-def test_the_hash_covers_all_that_can_change_a_result(tmp_path):
+def test_the_hash_covers_the_whole_task_but_not_what_tools_leave_in_its_folder(tmp_path):
     hashes = [tasks_in(write_task(tmp_path))[0].hash]
-    for name in ("environment/data", "environment/Dockerfile", "tests/a/b.py", "solution/x", "instruction.md"):
+    parts = ["environment/data", "environment/Dockerfile", "tests/a/b.py", "solution/x", "README.md", "instruction.md"]
+    for name in parts:
         hashes.append(tasks_in(write_task(tmp_path, files={name: "new"}))[0].hash)
-    hashes.append(tasks_in(write_task(tmp_path, settings=f"{OFFLINE}cpus = 2"))[0].hash)
+    for more in ("cpus = 2", "[metadata]\ndifficulty = 'easy'"):
+        hashes.append(tasks_in(write_task(tmp_path, settings=OFFLINE + more))[0].hash)
+    (tmp_path / "environment/data").chmod(0o755)
+    hashes.append(tasks_in(tmp_path)[0].hash)
     assert len(set(hashes)) == len(hashes)
-    litter = {"tests/__pycache__/a.pyc": "", "README.md": ""}
-    assert tasks_in(write_task(tmp_path, settings=f"{OFFLINE}cpus = 2", files=litter))[0].hash == hashes[-1]
+    litter = dict.fromkeys(["tests/__pycache__/a.pyc", "results/run.json", "report.html"], "")
+    assert tasks_in(write_task(tmp_path, None, None, None, files=litter))[0].hash == hashes[-1]
 
 
 def test_ignored_files_are_not_copied_and_no_link_leaves_the_task(tmp_path):

@@ -7,6 +7,7 @@ import uv
 
 from pytest_agentbench.sandbox.interpreters import find_interpreter
 
+from .benchmarks.harbor.support import write_task
 from .models.support import PRICING, RIGHT
 from .scripted import Fail
 from .support import ROOT, counts, unavailable
@@ -55,4 +56,8 @@ def test_the_lowest_set_runs_each_sdk_and_a_python_agent(project, server, lowest
         usage = project.summary(name)["usage"]
         assert (usage["calls"], usage["cost"]) == (1, 0.1), name
     assert len(server.requests) == 2 * len(agents)
+    ignoring = {"tests/.harborignore": "link", "tests/sub/.harborignore": "!kept"}
+    task = write_task(project.path / "task", files=ignoring)
+    (task / "tests/sub/link").symlink_to("nowhere")  # The task is refused unless this is ignored.
+    assert project.pytester.run(lowest / "pytest", "--agentbench=harbor:task", "--collect-only").ret == 0
     assert project.pytester.run(lowest / "agentbench", "compare", "baseline.json", "baseline.json").ret == 0

@@ -27,6 +27,7 @@ GRADING_PARTS = {
     "scorer": "the scorer",
     "network": "the network",
     "variables": "the variables passed to tasks",
+    "in_workspace": "whether the agent's own workspace is graded",
 }
 
 
@@ -44,6 +45,10 @@ class BenchmarkPlan:
     selected: dict[str, list[int]] = field(default_factory=dict)
     #: The groups that each task counts in, such as its language.
     facets: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+
+    @property
+    def can_be_replayed(self) -> bool:
+        return not self.grading.get("in_workspace")
 
 
 class Shard(TypedDict):

@@ -276,12 +276,11 @@ def resumed_manifest(folder: Path, manifest: Manifest) -> Manifest:
     """Return the stored run's manifest with this command's selection, or refuse the command. Nothing is written."""
     stored = _read_manifest(folder)
     if differences := stored.differences(manifest):
-        raise InputError(
-            f"The run in {folder} cannot be resumed, because this differs:\n"
-            + "".join(f"  - {difference}\n" for difference in differences)
-            + "Undo the change, or choose another --agentbench-results. "
-            f"To grade its answers again without paying for them, use --agent=replay:{folder}."
-        )
+        listed = "".join(f"  - {difference}\n" for difference in differences)
+        remedy = "Undo the change, or choose another --agentbench-results."
+        if all(plan.can_be_replayed for plan in manifest.benchmarks.values()):
+            remedy += f" To grade its answers again without paying for them, use --agent=replay:{folder}."
+        raise InputError(f"The run in {folder} cannot be resumed, because this differs:\n{listed}{remedy}")
     stored.resume(manifest)
     return stored
 

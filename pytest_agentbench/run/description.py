@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ..benchmarks.abilities import HasDataset, HasImages, HasTimeLimits, ability
+from ..benchmarks.abilities import GradesInWorkspace, HasDataset, HasImages, HasTimeLimits, ability
 from ..benchmarks.grading import grading_conditions
 from ..core.agent import CIRCUMSTANCES
 from ..core.hashing import digest
@@ -81,6 +81,7 @@ def _plan(planned: PlannedAttempt, test: str, sandbox: str, grade_timeout: float
             "retries": rules.retries,
             "longest_command": rules.longest_command,
             "cost_limit": rules.cost_limit,
+            **({"in_workspace": True} if ability(chosen.benchmark, GradesInWorkspace) else {}),
         },
         caveats=caveats,
     )

@@ -26,6 +26,13 @@ class OverLimit(BaseException):
         self.cause = cause
 
 
+class WorkspaceDestroyed(OverLimit):
+    """What ran in the workspace has made it unusable, as by stopping its container. That is no outage."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "exception")
+
+
 class Unrun(BaseException):
     """The attempt cannot be made now, through nobody's fault: the budget is spent, or a replay has no answer."""
 

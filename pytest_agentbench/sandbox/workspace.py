@@ -11,7 +11,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from ..core.errors import InfrastructureError
+from ..core.errors import InfrastructureError, WorkspaceDestroyed
 from ..core.transcript import Transcript
 from ..core.workspace import CommandResult
 from ..host.file_watch import WATCH
@@ -34,6 +34,8 @@ class WorkspaceHandle(Generic[B]):
         self._programs: Sequence[Path] = ()
         #: The sandbox's first failure. It is remembered, because an agent may catch it and go on to answer badly.
         self.fault: InfrastructureError | None = None
+        #: Given a sandbox and its failure, this says what was done inside it to cause that, if anything was.
+        self.find_damage: Callable[[B, InfrastructureError], str | None] = lambda box, error: None
         #: A cap on every command's timeout.
         self.longest_command = math.inf
         #: What the workspace's folder on the host is named after.
@@ -67,7 +69,7 @@ class WorkspaceHandle(Generic[B]):
 
     def use(self, action: Callable[[B], T]) -> T:
         with self._running() as box:
-            result = action(box)
+            result = self._act(action, box)
         if not self._handed_over:
             self._set_up.append(action)
         return result
@@ -170,6 +172,14 @@ class WorkspaceHandle(Generic[B]):
         except InfrastructureError as error:
             self.fault = self.fault or error
             raise
+
+    def _act(self, action: Callable[[B], T], box: B) -> T:
+        try:
+            return action(box)
+        except InfrastructureError as error:
+            if not (damage := self.find_damage(box, error)):
+                raise
+        raise WorkspaceDestroyed(damage)  # With the other error as its context, it would be taken for an outage.
 
     @contextmanager
     def _as_acting_thread(self) -> Iterator[None]:

@@ -84,6 +84,15 @@ def test_a_command_reaches_the_host_through_the_relay_without_python_in_the_imag
     assert box.run(command, timeout=60, tunnel=tunnel).output == "PING\n"
 
 
+def test_a_program_that_times_out_is_killed_but_not_its_servers(box):
+    program = "(while :; do echo on; sleep 0.1; done) & (sleep 1001 </bin/sh &); sh -c 'sleep 1002; :'; sleep 1003"
+    box.listen()
+    assert box.run(program, timeout=2, stdin=b"prompt", tunnel=Tunnel(print)).exceeded == "time"
+    left = box.run("sleep 0.5; ps -o args", timeout=60).output
+    assert set(re.findall(r"^sleep (100\d)", left, re.MULTILINE)) == {"1001"}
+    assert left.count("echo on") == 1
+
+
 def test_files_are_read_and_written_whole(box):
     data = os.urandom(3 << 20)
     box.write("-new/it's here", data)
@@ -94,11 +103,18 @@ def test_files_are_read_and_written_whole(box):
             box.read(path, follow_links=False)
 
 
-def test_a_container_that_is_killed_from_outside_is_an_outage(box):
+@pytest.mark.parametrize("how", ["killed", "stopped", "hung up"])
+def test_a_container_that_is_stopped_from_outside_is_an_outage(box, how):
     with connect() as api:
-        threading.Timer(0.5, api.kill, [box.id]).start()
-        with pytest.raises(InfrastructureError):
+        stops = {
+            "killed": lambda: api.kill(box.id),
+            "stopped": lambda: api.stop(box.id, timeout=0),
+            "hung up": box._container.hang_up,
+        }
+        threading.Timer(0.5, stops[how]).start()
+        with pytest.raises(InfrastructureError) as raised:
             box.run("sleep 1000", timeout=600)
+        assert box.damage(raised.value) is None
 
 
 def test_a_container_ends_with_a_worker_that_is_killed(spec):

@@ -12,6 +12,7 @@ from ...core.exhibits import Check, Checklist, Exhibit, Text
 from ...core.rules import Rules
 from ...core.workspace import Workspace
 from ...host.cache import Progress
+from ...host.secrets import redact
 from ...host.text import count, shorten
 from ...sandbox.docker.task_images import TaskImage
 from ...sandbox.runtime import Runtime
@@ -111,7 +112,7 @@ class Harbor(
         if ended.timed_out:
             return Answer(failure=f"{SOLUTION} timed out after {seconds:g} s", cause="timeout")
         if ended.exit_code:
-            failure = f"{SOLUTION} exited with status {ended.exit_code}\n\n{shorten(ended.output, 2000)}"
+            failure = f"{SOLUTION} exited with status {ended.exit_code}\n\n{shorten(redact(ended.output), 2000)}"
             return Answer(failure=failure, cause="exception")
         return Answer()
 

@@ -4,8 +4,9 @@ import os
 import time
 from typing import IO
 
-from ...core.errors import InfrastructureError
+from ...core.errors import InfrastructureError, WorkspaceDestroyed
 from ...core.workspace import CommandResult
+from ...host.secrets import redact
 from ...host.text import shorten
 from ...sandbox.docker.archives import packed
 from ...sandbox.docker.task_container import ContainerSpec, TaskContainer
@@ -54,20 +55,30 @@ class HarborWorkspace(SandboxedWorkspace):
         #: An archive of what the image itself has in /tests, if anything.
         self._own_tests: IO[bytes] | None = None
         self._handle.at_start(self._set_up)
+        self._handle.find_damage = TaskContainer.damage
 
     def run_solution(self, seconds: float) -> CommandResult:
         """Run the task's own solution, as the agent."""
         self._handle.use(lambda container: self._provide(container, SOLUTION))
         env = {"DEBIAN_FRONTEND": "noninteractive", **self._permissions.resolved(self._task.settings.solution.env)}
-        return self.run(_SOLVE, timeout=seconds, env=env)
+        try:
+            return self.run(_SOLVE, timeout=seconds, env=env)
+        except WorkspaceDestroyed as error:
+            return CommandResult(str(error), 1, timed_out=False)
 
     def verify(self, seconds: float) -> Verification:
         """Run the verifier on whatever the container now holds."""
-        verification: Verification = self._handle.use(lambda container: self._verify(container, seconds))
+        try:
+            verification: Verification = self._handle.use(lambda container: self._verify(container, seconds))
+        except WorkspaceDestroyed as error:
+            return Verification(doubt=f"could not run: {error}")
         return verification
 
     def logs(self) -> dict[str, str]:
-        files: dict[str, str] = self._handle.use(lambda container: read_logs(container, "/logs"))
+        try:
+            files: dict[str, str] = self._handle.use(lambda container: read_logs(container, "/logs"))
+        except WorkspaceDestroyed:
+            return {}
         return files
 
     def _set_up(self, container: TaskContainer) -> None:
@@ -83,6 +94,12 @@ class HarborWorkspace(SandboxedWorkspace):
             _await_health(container, check)
         elif container.image.entrypoint:
             time.sleep(_SETTLING_SECONDS)
+        for user in {_user(settings.agent.user), _user(settings.verifier.user)} - {None}:
+            if refusal := _refusal_of(user, container):
+                raise InfrastructureError(
+                    f"Nothing runs in the image of {task.id} as the user {user!r}, whom its task.toml names. "
+                    f"Add that user to the image.\n\n{refusal}"
+                )
         archive = container.exits.enter_context(container.archive_of("/tests"))
         self._own_tests = archive if archive.read(1) else None
         container.set_network(self._permissions.connects(settings, settings.agent))
@@ -121,9 +138,18 @@ def _await_health(container: TaskContainer, check: HealthCheck) -> None:
             return
         if not is_starting and (failures := failures + 1) >= check.retries:
             raise InfrastructureError(
-                f"The task's health check does not pass: {check.command}\n\n{shorten(ended.output, 2000)}"
+                f"The task's health check does not pass: {check.command}\n\n{shorten(redact(ended.output), 2000)}"
             )
         time.sleep(check.start_interval_sec if is_starting else check.interval_sec)
+
+
+def _refusal_of(user: str | None, container: TaskContainer) -> str | None:
+    """Say why no command can run as this user, if none can. Engines differ in how they report that."""
+    try:
+        ended = container.execute("true", timeout=_CHORE_SECONDS, user=user)
+    except InfrastructureError as error:
+        return str(error)
+    return f"{ended.output}(status {ended.status})" if ended.status else None
 
 
 def _user(user: str | int | None) -> str | None:

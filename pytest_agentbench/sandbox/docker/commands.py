@@ -42,6 +42,27 @@ while [ "$found" ] && [ $((rounds += 1)) -le 50 ]; do
   done
 done 2>/dev/null
 """
+# This kills the program that the wrapper $1 runs, with its children, but not the servers that it has started. Those are
+# orphans, or have another session, or are as a shell's `&` leaves them: ignoring SIGINT, and reading from /dev/null.
+# Each process is frozen first, so that it leaves no orphan. The wrapper lives on, to drain the servers' output.
+_KILL_PROGRAM = r"""
+wrapper=$1 tree=" $1 " frozen= found=yes
+while [ "$found" ]; do
+  found=
+  for folder in /proc/[0-9]*; do
+    read -r line <"$folder/stat" || continue
+    set -- ${line##*) }
+    pid=${line%% *} parent=$2 session=$4 ignored=${31}
+    case $tree in *" $pid "*) continue ;; *" $parent "*) ;; *) continue ;; esac
+    case $line in *" (cat) "*) continue ;; esac
+    [ "$session" = "$wrapper" ] || continue
+    [ "$parent" != "$wrapper" ] && [ $((ignored & 2)) = 2 ] && [ "$folder/fd/0" -ef /dev/null ] && continue
+    tree="$tree$pid " found=yes
+    [ "$parent" != "$wrapper" ] && kill -STOP "$pid" && frozen="$frozen $pid"
+  done
+done 2>/dev/null
+kill -9 $frozen
+"""
 _KILL_SECONDS = 60
 _KILLED = 137
 
@@ -67,13 +88,14 @@ class Execution(Streams):
 class Command:
     """This is one shell command. What it leaves in the background lives on, unless it is stopped."""
 
-    def __init__(self, api: "APIClient", container: str, keep: int) -> None:
+    def __init__(self, api: "APIClient", container: str, keep: int, *, spares_servers: bool = False) -> None:
         """The log keeps this many bytes from each end of the output."""
         self.log = BoundedLog(keep)
         #: This names the limit for which the command was stopped, if there was one.
         self.exceeded: str | None = None
         self._api = api
         self._container = container
+        self._kill_script = _KILL_PROGRAM if spares_servers else _KILL_SESSION
         self._token = secrets.token_hex(8)
         self._notes: list[int] = []
         self._unread = b""
@@ -102,7 +124,7 @@ class Command:
                 self.exceeded = "time"
         self._check_container()
         if self._notes:
-            self._kill_session()
+            self._kill()
             return _KILLED
         return _KILLED if self.exceeded else execution.status() or _KILLED
 
@@ -131,8 +153,8 @@ class Command:
             if not self._api.inspect_container(self._container)["State"]["Running"]:
                 raise InfrastructureError("The task's container stopped while a command ran in it.")
 
-    def _kill_session(self) -> None:
-        argv = ["/bin/sh", "-c", _KILL_SESSION, "sh", str(self._notes[0])]
+    def _kill(self) -> None:
+        argv = ["/bin/sh", "-c", self._kill_script, "sh", str(self._notes[0])]
         with closing(Execution(self._api, self._container, argv, "0")) as killer:
             list(killer.output_within(_KILL_SECONDS, threading.Event()))
 

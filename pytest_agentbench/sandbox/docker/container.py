@@ -1,5 +1,6 @@
 """This module creates one labelled container."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any
@@ -56,6 +57,14 @@ class Container(Streams):
     def wait(self) -> int:
         with engine_faults():
             return int(self._api.wait(self.id, timeout=self._api.timeout)["StatusCode"])
+
+    def events(self) -> dict[str, dict[str, str]]:
+        """Return the attributes of each kind of event that the engine has noted, or nothing if it does not answer."""
+        with suppress(InfrastructureError), engine_faults():
+            # An event is noted a moment after the fact.
+            noted = self._api.events(1, int(time.time()) + 2, {"container": self.id}, decode=True)
+            return {event["Action"]: event["Actor"]["Attributes"] for event in noted}
+        return {}
 
     def close(self) -> None:
         """Remove the container. If the engine cannot be reached, a later run removes it."""

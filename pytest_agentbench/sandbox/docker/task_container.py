@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+import re
 import secrets
 import shlex
 import tempfile
@@ -29,13 +30,17 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 _READY = "agentbench: ready"
+_INPUT_ENDED = 75
 # This first process reaps orphans while it waits for its standard input to end, which happens when the worker dies.
 # `read` takes over if a command kills `cat`.
-_FIRST_PROCESS = ["/bin/sh", "-c", f"trap '' INT; echo {_READY}; cat >/dev/null; while read -r line; do :; done"]
+_WAITING = f"trap '' INT TERM; echo {_READY}; cat >/dev/null; while read -r line; do :; done; exit {_INPUT_ENDED}"
+_FIRST_PROCESS = ["/bin/sh", "-c", _WAITING]
 # An engine cannot connect a container that was made without a network. So one that may get a network later starts with
 # it, and this holds back its entry point until it has been taken away.
 _GATE = ["/bin/sh", "-c", 'read -r line && exec "$@"', "sh"]
 _HAS_NO_ROUTE = "! { read -r heading && read -r route; } </proc/net/route"
+# Docker and podman say this when they cannot look up the container's user.
+_NO_USER = re.compile("unable to find (?:user|group)|unknown user")
 _ENTRY_POINT_SECONDS = 30
 _MOST_PROCESSES = 4096
 _KEPT_OUTPUT = 1 << 19
@@ -95,6 +100,7 @@ class TaskContainer:
         self._ready = threading.Event()
         gate = _GATE if spec.may_connect and not spec.network else []
         entrypoint = image.entrypoint if spec.keeps_entrypoint else ()
+        self._damage: str | None = None
         argv = [*gate, *entrypoint, *_FIRST_PROCESS]
         options = {"user": image.user or "0", "hostname": "sandbox", "working_dir": self.workdir}
         config = {**_host_config(api, spec), **(host or {})}
@@ -125,15 +131,19 @@ class TaskContainer:
         stdin: bytes = b"",
         tunnel: Tunnel | None = None,
     ) -> JobResult:
-        """Run a command as the agent. The tunnel serves its connections to the port that ``listen`` opened."""
+        """Run a command as the agent.
+
+        One with a tunnel is the agent's whole program. The tunnel serves its connections to the port that ``listen``
+        opened.
+        """
         script = "; ".join(filter(None, [self.preamble.strip(), f"cd -- {shlex.quote(cwd)} || exit 126", command]))
         with ExitStack() as stack:
             if tunnel:
                 assert self._relay
                 stack.enter_context(self._relay.serving(tunnel, self.stop_command))
-            result = self.execute(script, timeout=timeout, user=self._user, env=env, stdin=stdin)
+            status, ended = self._execute(script, timeout, self._user, env or {}, stdin, is_program=bool(tunnel))
         self._give_files_to_host()
-        return result
+        return JobResult(status, ended.exceeded, str(ended.log), b"")
 
     def execute(
         self,
@@ -156,6 +166,14 @@ class TaskContainer:
         """Kill the command that another thread is waiting for, if there is one, with all that it started."""
         if command := self._command:
             command.stop()
+
+    def damage(self, error: InfrastructureError) -> str | None:
+        """Say what was done in the container to cause this error. Return None if it may be an outage."""
+        if self._damage is None and _NO_USER.search(str(error).partition("\n")[0]):
+            self._damage = "the container's list of users was damaged"
+        if self._damage is None and self._stopped_itself():
+            self._damage = "the container was stopped from inside, or ran out of memory"
+        return self._damage
 
     def listen(self) -> int:
         """Open a port on the container's loopback for the next command that has a tunnel, and return its number."""
@@ -244,11 +262,19 @@ class TaskContainer:
             self.exits.close()
 
     def _execute(
-        self, command: str, timeout: float, user: str, env: Mapping[str, str], stdin: bytes, keep: int
+        self,
+        command: str,
+        timeout: float,
+        user: str,
+        env: Mapping[str, str],
+        stdin: bytes,
+        keep: int = _KEPT_OUTPUT,
+        *,
+        is_program: bool = False,
     ) -> tuple[int, Command]:
         if self._closed:
             raise InfrastructureError("The task's container is closed.")
-        running = Command(self._api, self.id, keep)
+        running = Command(self._api, self.id, keep, spares_servers=is_program)
         if "\0" in command or any("\0" in name + value or "=" in name or not name for name, value in env.items()):
             running.log.add(b"Cannot run the command: it holds a NUL character, or a variable has no valid name\n")
             return 126, running
@@ -270,6 +296,17 @@ class TaskContainer:
             raise
         finally:
             self._command = None
+
+    def _stopped_itself(self) -> bool:
+        """Say whether the container has ended because of what ran in it, and not because of the engine or a user."""
+        events = self._container.events()
+        if "die" not in events or "kill" in events or "stop" in events:
+            return False
+        status = events["die"].get("exitCode")
+        # podman does not always note a stop. So SIGKILL needs a witness: the engine, or an entry point's shell.
+        if status == "137":
+            return "oom" in events or "Killed" in str(self._printed)
+        return status not in (None, str(_INPUT_ENDED))
 
     def _on_file(self, path: str, lines: Sequence[str], data: bytes = b"") -> bytes:
         """Run shell lines in which ``$file`` is the path, and return what they print. Raise OSError if they fail."""

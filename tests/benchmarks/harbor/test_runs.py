@@ -143,6 +143,28 @@ def test_an_outage_is_an_error_but_a_verifier_that_the_agent_broke_is_a_failure(
     assert (figures["grading"]["network"], "The run was offline" in figures["caveats"][0]) == ("off", True)
 
 
+def test_an_agent_that_destroys_its_container_has_failed(project, tasks):
+    def built(line):
+        return {"environment/Dockerfile": f"FROM {IMAGE}\n{line}"}
+
+    offline = "environment.network_mode = 'no-network'"
+    wrapped = built("""ENTRYPOINT ["sh", "-c", "\\"$@\\"; exit", "sh"]""")
+    write_task(tasks / "stopped", "kill -9 -1; sleep 600", offline, files=wrapped)
+    write_task(tasks / "no-users", ": > /etc/passwd", offline, files=built("COPY passwd /etc/passwd\nUSER root"))
+    (tasks / "no-users/environment/passwd").write_text("root:x:0:0::/:/bin/sh\n")
+    write_task(tasks / "unharmed", f"{SOLVE}; kill 1; kill -9 1; reboot; kill -9 -1")
+    write_task(tasks / "unknown-user", "# unpaid", f"verifier.user = 'bob'\n{OFFLINE}")
+
+    project.run("--agent=my_agent")
+    ended = attempts_in(project.path / "out")
+    statuses = {task: each["status"] for task, each in ended.items()}
+    assert statuses == {"stopped": "failed", "no-users": "failed", "unharmed": "passed", "unknown-user": "error"}
+    assert ended["stopped"]["explanation"].startswith("the container was stopped from inside")
+    assert "but in the agent's it could not run: the container's list of users" in ended["no-users"]["explanation"]
+    assert "as the user 'bob', whom its task.toml names" in ended["unknown-user"]["explanation"]
+    assert "terminal # unpaid" not in project.calls()
+
+
 def test_an_attempt_without_a_grade_runs_again_on_its_stored_replies(project, tasks, server, monkeypatch):
     verifier = 'echo "I was told $WORD" | tee /logs/said\n'
     verifier += "[ -f /tmp/done ] && echo $POINTS > /logs/verifier/reward.txt"
@@ -163,6 +185,9 @@ def test_an_attempt_without_a_grade_runs_again_on_its_stored_replies(project, ta
     assert [path for path in stored if b"swordfish" in path.read_bytes()] == []
     result = project.run("--agent=replay:out", *arguments[1:], results="again")
     project.refused(result, "ERROR: The attempts at harbor cannot be replayed*")
+    result = project.run(*arguments, "--agentbench-network=on")
+    project.refused(result, "*cannot be resumed*", "*the network*", "Undo the change, or * --agentbench-results.")
+    assert "A command is stopped after 1200 seconds." in server.requests[0].body["messages"][0]["content"]
 
 
 def test_oracle_passes_and_null_fails(project, tasks):

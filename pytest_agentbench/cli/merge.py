@@ -7,7 +7,7 @@ from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
 from ..gate.baseline import read_baseline, read_summary
 from ..gate.baseline_runs import keep_baseline
-from ..gate.completion import parts_finished
+from ..gate.completion import is_open, parts_finished
 from ..gate.settings import GateSettings
 from ..gate.verdict import gate
 from ..host.text import printable
@@ -38,12 +38,12 @@ def run(arguments: argparse.Namespace) -> int:
     summary["gate"] = gate(baseline, summary, settings) if baseline else None
     if failures := [failure for part in parts for failure in part.get("other_failures", [])]:
         summary["other_failures"] = [each for at, each in enumerate(failures) if each not in failures[:at]]
-    if not summary["finished"]:
-        reasons = dict.fromkeys(part["stopped"]["reason"] for part in parts if "stopped" in part)
-        budgets = [part["stopped"]["budget"] or 0 for part in parts if "stopped" in part]
+    stops = [part["stopped"] for part in parts if "stopped" in part]
+    if is_open(summary) and (stops or not summary["finished"]):
+        reasons = dict.fromkeys(stop["reason"] for stop in stops)
         summary["stopped"] = {
             "reason": "\n".join(["One of its parts did not come to its end.", *reasons]),
-            "budget": max(budgets, default=0) or None,
+            "budget": max((stop["budget"] for stop in stops if stop["budget"] is not None), default=None),
         }
     first = notices(whole, summary)
     keep_baseline(arguments.output, baseline)

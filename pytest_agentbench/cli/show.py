@@ -29,8 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.against:
         other = StoredRun(arguments.against)
         others = _attempts(other, arguments.task, attempt.slot.benchmark)
-        # A baseline often has a single attempt.
-        earlier = others[0] if len(others) == 1 else _chosen(other, others, arguments.attempt)
+        # A baseline may have fewer attempts.
+        earlier = next((each for each in others if each.slot.number == attempt.slot.number), others[0])
         lines += [*_heading("Left: ", other, earlier, others), *_heading("Right: ", stored, attempt, attempts)]
         lines += _compared(other, earlier, stored, attempt)
     else:

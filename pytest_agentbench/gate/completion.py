@@ -29,6 +29,16 @@ def stopped_early(summary: AnySummary) -> bool:
     return bool(stopping and stopping["left"])
 
 
+def was_stopped(summary: AnySummary) -> bool:
+    """Say whether the run is unfinished for any reason but stopping early."""
+    return not (is_finished(summary) or stopped_early(summary))
+
+
+def is_open(summary: Summary) -> bool:
+    """Say whether a resume has work to do: attempts that a stop left, or errors to try again."""
+    return was_stopped(summary) or any(figures["counts"]["error"] for figures in summary["benchmarks"].values())
+
+
 def only_skipped(summary: AnySummary, skipped: Collection[TaskKey]) -> bool:
     """Say whether every attempt that was not run is at one of these tasks, which were skipped on purpose."""
     return _unrun_tasks(summary).issubset(skipped)

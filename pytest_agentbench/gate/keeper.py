@@ -85,6 +85,8 @@ class Gatekeeper:
                 return False, [f"{target.name} was not replaced, because the gate against it failed."]
             if reason := saving.reason_to_keep(self.baseline, summary, self._settings):
                 return True, [f"{target.name} was kept, because {reason}."]
+        summary = summary.copy()
+        summary.pop("stopped", None)  # It is about this command, and about errors too few to matter.
         try:
             content = saving.new_content(target, summary, reader_of)
             # The path is resolved so that a link stays a link.

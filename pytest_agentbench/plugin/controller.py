@@ -9,9 +9,8 @@ from typing import Any
 import pytest
 
 from ..core.errors import InputError
-from ..gate.baseline_runs import keep_baseline
-from ..gate.completion import is_finished, stopped_early
-from ..host.run_folder import holds_run
+from ..gate.baseline_runs import baseline_runs, keep_baseline
+from ..gate.completion import is_open, stopped_early
 from ..host.secrets import redact
 from ..host.text import count, printable
 from ..reports.brief import show_command
@@ -72,8 +71,7 @@ class Controller:
                     with self._storing(run):
                         summary = coordinator.summarise(self._ended if self._ran_through else None)
                         summaries[coordinator] = summary
-                        stopped = not (is_finished(summary) or stopped_early(summary))
-                        if stopped and (stop := self.mishaps.stop(self._mistake, self._ran_through)):
+                        if is_open(summary) and (stop := self.mishaps.stop(self._mistake, self._ran_through)):
                             summary["stopped"] = stop
                         keep_baseline(run.folder, coordinator.gate.baseline)
                         write_summary(run.folder, summary, notices(run, summary, self._here))
@@ -235,13 +233,14 @@ class Controller:
         return [*first, others] if others else first
 
     def _how_to_read_a_loss(self, verdict: GateVerdict) -> list[str]:
-        run, baseline = self._first.run, self.options.baseline
+        run, gate = self._first.run, self._first.gate
         lost = {(name, task) for name, figures in verdict["benchmarks"].items() for task in figures["lost"]}
         slots = sorted(slot for slot in self._first.slots.values() if slot[:2] in lost)
         slot = next((slot for slot in slots if self._first.status_of(slot) == "failed"), None)
-        if not (run and slot):
+        if not (run and slot and gate.baseline):
             return []
-        against = self.shown(baseline) if baseline and holds_run(baseline) else None
+        earlier = baseline_runs(gate.baseline, gate.baseline_path, run, self._config.rootpath).get(slot[:2])
+        against = self.shown(earlier.folder) if earlier else None
         return ["To read a lost task:", f"  {show_command(self.shown(run.folder), run.manifest, slot, against)}"]
 
     def _why_it_fails(self, fault: str) -> list[str]:

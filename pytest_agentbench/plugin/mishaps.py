@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 import pytest
 
@@ -62,8 +63,7 @@ class Mishaps:
             reasons.append("A worker of xdist crashed.")
         if budget.cap is not None and budget.spent >= budget.cap:
             higher = self._budget_to_finish()
-            advice = f" About {dollars(higher)} in all should be enough." if higher else ""
-            reasons.append(f"The budget of {dollars(budget.cap)} is spent.{advice}")
+            reasons.append(self._spent(budget.cap, higher))
         return Stop(reason=redact("\n".join(reasons)), budget=higher) if reasons else None
 
     def other_failures(self, fault: str | None, exit_status: int) -> list[OtherFailure]:
@@ -81,18 +81,20 @@ class Mishaps:
                 return phase != "teardown" and each.status_of(each.slots[test]) != "passed"
         return test in (f"{PREFIX}gate", f"{PREFIX}run")
 
+    def _spent(self, cap: float, higher: float) -> str:
+        spent, scope = f"The budget of {dollars(cap)} is spent.", "in all"
+        if self._shards > 1:
+            spent, scope = f"This shard's part of the budget, {dollars(cap)}, is spent.", "for all the shards"
+        return f"{spent} About {dollars(higher)} {scope} should be enough." if higher else spent
+
     def _budget_to_finish(self) -> float:
-        """Estimate the whole cost from the finished attempts, rounded up to two digits. It is 0 if nothing is known."""
-        spent = needed = self._coordinators[0].budget.spent
-        for each in self._coordinators:
-            costs, left = each.costs_and_attempts_left()
-            if sum(costs):
-                needed += _RESERVE * left * sum(costs) / len(costs)
-            elif left:
-                needed += spent
-        if not needed:
+        """Estimate the whole cost from the finished attempts, rounded up to two digits. It is 0 if they were free."""
+        agents = [each.costs_and_attempts_left() for each in self._coordinators]
+        of_all = [cost for costs, _ in agents for cost in costs]
+        if not any(of_all):
             return 0
-        needed *= self._shards
+        rest = sum(left * fmean(costs if any(costs) else of_all) for costs, left in agents)
+        needed = self._shards * (self._coordinators[0].budget.spent + _RESERVE * rest)
         unit = 10.0 ** (math.floor(math.log10(needed)) - 1)
         return round((math.floor(needed / unit) + 1) * unit, 10)
 

@@ -19,7 +19,7 @@ from ..core.errors import InputError
 from ..gate.settings import NUMBERS, GateSettings
 from ..host import secrets
 from ..host.run_folder import holds_run
-from ..results.command import Command, without_option, without_secrets
+from ..results.command import Command, with_options, without_option, without_secrets
 from ..run.folders import agent_folders
 from ..run.options import RunOptions
 from .options import flag, typed_agents
@@ -29,6 +29,8 @@ N = TypeVar("N", int, float)
 _DRY_MODES = ["collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"]
 # This is a week. Timers overflow long before infinity.
 _LONGEST_TIMEOUT = 604_800
+
+_STOPS_AT_A_FAILURE = re.compile(r"-x|--exitfirst|--(sw|stepwise)(-skip|-reset)?")
 
 
 def read_options(config: pytest.Config) -> list[RunOptions]:
@@ -93,10 +95,9 @@ def _command(config: pytest.Config, several: bool) -> Command:
     """Record the command, without what would stop it again at a failure that is already stored."""
     program = ["python", "-m", "pytest"] if Path(sys.argv[0]).name == "__main__.py" else ["pytest"]
     given = without_option(list(map(str, config.invocation_params.args)), flag("results"))
-    words = [word for word in without_option(given, "--maxfail") if word not in ("-x", "--exitfirst")]
+    words = [word for word in without_option(given, "--maxfail") if not _STOPS_AT_A_FAILURE.fullmatch(word)]
     if config.getoption("maxfail"):  # It may also come from addopts, or from -xq.
-        words.insert(words.index("--") if "--" in words else len(words), "--maxfail=0")
-    words = [word for word in words if word not in ("--sw", "--stepwise", "--sw-skip", "--stepwise-skip")]
+        words = with_options(words, "--maxfail=0")
     return Command(words=program + without_secrets(words), directory=str(config.invocation_params.dir), several=several)
 
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..gate.completion import is_finished, stopped_early
+from ..gate.completion import is_finished, is_open, was_stopped
 from ..host.secrets import HIDDEN
 from ..host.text import count, shorten
-from ..results.command import for_shell, without_option
+from ..results.command import for_shell, with_options, without_option
 from ..results.store import StoredRun
 from ..results.summary_format import OtherFailure, Summary
 from .plain import one_line
 
 _MOST_FAILURES = 10
 _KILLED = "It left no summary, so it was killed or is still going."
-_STOP_EARLY = "--agentbench-stop-early"
+_BUDGET, _STOP_EARLY = "--agentbench-budget", "--agentbench-stop-early"
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,11 @@ def unfinished(run: StoredRun, summary: Summary, here: Path | None = None) -> No
     """Say why attempts are still open, and how to finish them. Stopping early and skipping on purpose do not count."""
     stop = summary.get("stopped")
     killed = not (stop or summary.get("finished") or (run.folder / "summary.json").exists())
-    stopped = killed or not (is_finished(summary) or stopped_early(summary))
-    counts = sum((Counter(figures["counts"]) for figures in summary["benchmarks"].values()), Counter())
-    if not (stopped or counts["error"]):
+    if not (killed or is_open(summary)):
         return None
 
-    left = {"not run": counts["unrun"] if stopped else 0, "in error": counts["error"]}
+    counts = sum((Counter(figures["counts"]) for figures in summary["benchmarks"].values()), Counter())
+    left = {"not run": counts["unrun"] if killed or was_stopped(summary) else 0, "in error": counts["error"]}
     which = " and ".join(f"{number:,} {state}" for state, number in left.items() if number)
     heading = f"This run is unfinished, with {which} of its {count(counts.total(), 'attempt')}."
     details = stop["reason"].splitlines() if stop else [_KILLED] if killed else []
@@ -76,6 +75,7 @@ def how_to_finish(
 ) -> tuple[str, str | None]:
     """Return a sentence, and the command that it introduces. ``whole`` turns stopping early off.
 
+    A ``budget`` replaces the command's own, and 0 leaves a blank for it.
     The command is None if the run does not record one, as when an earlier release stored it.
     """
     here, stored = here or Path.cwd(), run.manifest.command
@@ -86,17 +86,19 @@ def how_to_finish(
         change = f"without {_STOP_EARLY} and with" if whole else "with"
         return f"To finish this run, repeat the command {change} {for_shell([results])}", None
 
-    words, added = stored["words"], [results]
+    words = stored["words"]
     if budget is not None:
-        words = without_option(words, "--agentbench-budget")
-        added[:0] = [f"--agentbench-budget={budget:.10g}"] if budget else []
-    if whole:
-        added[:0] = [] if _STOP_EARLY in words else ["-o", "agentbench_stop_early=false"]
+        # A command without its cap could spend any amount, so an unknown one must be filled in.
+        words = with_options(without_option(words, _BUDGET), f"{_BUDGET}={f'{budget:.10g}' if budget else 'USD'}")
+    if whole and _STOP_EARLY in words:
         words = [word for word in words if word != _STOP_EARLY]
-    end = words.index("--") if "--" in words else len(words)
-    line = for_shell([*words[:end], *added, *words[end:]])
-    secret = f", with the real value in place of {HIDDEN}" if HIDDEN in line else ""
-    return f"To finish this run{secret}:", line if start == here else f"{for_shell(['cd', str(start)])} && {line}"
+    elif whole:
+        words = with_options(words, "-o", "agentbench_stop_early=false")
+    line = for_shell(with_options(words, results))
+    blanks = {f"the real value in place of {HIDDEN}": HIDDEN in line, "your budget in place of USD": budget == 0}
+    to_fill = " and ".join(blank for blank, is_there in blanks.items() if is_there)
+    how = f"To finish this run, with {to_fill}:" if to_fill else "To finish this run:"
+    return how, line if start == here else f"{for_shell(['cd', str(start)])} && {line}"
 
 
 def _commonest_error(run: StoredRun, summary: Summary) -> list[str]:

@@ -22,6 +22,12 @@ class Command(TypedDict):
     several: bool
 
 
+def with_options(words: Sequence[str], *options: str) -> list[str]:
+    """Add options after all the others, so that they win."""
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *options, *words[end:]]
+
+
 def without_option(words: Sequence[str], flag: str) -> list[str]:
     """Leave out an option that takes a value, given in one word or in two."""
     return [word for before, word in pairwise(["", *words]) if flag not in (before, word.partition("=")[0])]

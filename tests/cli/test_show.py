@@ -48,6 +48,12 @@ def test_marked_source_lines():
     assert lines[-4:] == ["  L      1  a", "  LP     2  b", "  ...", "   P     9  c"]
 
 
+def test_a_baseline_with_fewer_attempts_shows_its_first(show, tmp_path):
+    store(tmp_path / "more", {"task": [1, 1, 0]})
+    status, lines = show("more", "task", "--against=new", "--attempt=3")
+    assert (status, lines[1]) == (0, "Left: new (agent), attempt 1: failed, score 0")
+
+
 def test_two_answers_side_by_side(show):
     status, lines = show("new", "task", "--against=old", "--attempt=2")
     assert (status, lines[1]) == (0, "Left: old (agent), attempt 1: passed, score 1")

@@ -9,8 +9,6 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from pytest_agentbench import load_benchmark
@@ -54,7 +52,7 @@ def letters(project, monkeypatch):
         ("", ["--agentbench-budget", "2"], "2 not run", "The budget of $2.00 is spent. About $4.60 in all should be"),
         ("", ["-xq"], "2 not run", "pytest stopped after 1 failure, as -x or --maxfail asks."),
         ("raise KeyboardInterrupt", [], "2 not run", "The run was interrupted."),
-        ("raise InfrastructureError('down')", [], "1 in error", "An error is a fault of the harness"),
+        ("raise InfrastructureError('down')", ["--agentbench-budget=3"], "1 in error", "The budget of $3.00 is spent."),
         ("os._exit(1)", ["-n1", "--max-worker-restart=0"], "1 not run and 1 in error", "A worker of xdist crashed."),
     ],
 )
@@ -98,19 +96,31 @@ def test_a_killed_run_can_be_finished_from_anywhere_after_a_move(letters, tmp_pa
 def test_several_agents_have_one_command_and_no_file_has_its_secret(letters):
     letters.write("other.py", "from my_agent import agent")
     secret = "--agentbench-arg=note=https://me:hunter2@127.0.0.1/"
-    result = letters.run("--agent=my_agent", "--agent=other", secret, "--agentbench-budget=2", "--junitxml=j.xml")
+    result = letters.run("--agent=my_agent", "--agent=other", secret, "--agentbench-budget=1", "--junitxml=j.xml")
     result.stdout.fnmatch_lines(
         [
             "my_agent: This run is unfinished, with 3 not run*",
-            "other: This run is unfinished, with 3 not run*",
-            "The budget of $2.00 is spent. About $9.60 in all should be enough.",
+            "other: This run is unfinished, with 4 not run*",
+            "The budget of $1.00 is spent. About $9.80 in all should be enough.",
             "To finish this run, with the real value in place of ?secret?:",
-            "  pytest *--agent=other*me:?secret?@127* --agentbench-budget=9.6 --agentbench-results=out",
+            "  pytest *--agent=other*me:?secret?@127* --agentbench-budget=9.8 --agentbench-results=out",
         ],
         consecutive=True,
     )
     assert not [path for path in letters.path.glob("out/*/*.*") if "hunter2" in path.read_text()]
     assert "hunter2" not in result.stdout.str() + (letters.path / "j.xml").read_text()
+
+
+def test_a_budget_that_cannot_be_estimated_is_left_to_the_reader_and_never_dropped(letters):
+    result = letters.run("--agent=my_agent", "--agentbench-budget=0", "--agentbench-shard=1/2")
+    result.stdout.fnmatch_lines(
+        [
+            "This shard's part of the budget, $0.00, is spent.",
+            "To finish this run, with your budget in place of USD:",
+            "  pytest * --agentbench-shard=1/2 --agentbench-budget=USD --agentbench-results=out",
+        ],
+        consecutive=True,
+    )
 
 
 def test_secrets_are_known_by_name_or_form():
@@ -133,17 +143,19 @@ def test_a_secret_at_any_depth_of_a_json_argument_is_in_neither_the_command_nor_
     assert agent_differences(before, {**now, "args": {"client": value.replace("zq2", "zq9")}}) != []
 
 
-@settings(max_examples=20)
-@given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0")), max_size=5))
-def test_a_shell_reads_the_words_back(words):
-    words = [*words, "it's \\ !1 $(id)\n\x1b[2J"]
+def test_a_shell_reads_the_words_back():
+    words = ["", "é 字 \u202e", "it's \\ !1 $(id)\n\x1b[2J", *(f"{chr(code)}a" for code in range(1, 170))]
     line = for_shell(["printf", "%s\\0", *words])
     assert line.isprintable()
     assert subprocess.check_output(["bash", "-c", line]).decode().split("\0")[:-1] == words
 
 
 def test_whatever_else_fails_a_passing_gate_is_told_first(letters):
-    letters.run("--agent=my_agent", "--agentbench-save-baseline=base.json", results="base")
+    letters.write("trouble", "raise InfrastructureError('down')")
+    tolerant = ["--agentbench-max-unpaired=0.5", "--agentbench-save-baseline=base.json"]
+    letters.run("--agent=my_agent", *tolerant, "--agentbench-budget=3", results="base")
+    assert "stopped" in letters.summary("base")
+    assert "stopped" not in json.loads((letters.path / "base.json").read_text())
     letters.reverse("""
         @pytest.fixture(autouse=True)
         def untidy(request):
@@ -153,7 +165,11 @@ def test_whatever_else_fails_a_passing_gate_is_told_first(letters):
     """)
     letters.write("test_broken.py", "import nothing_like_this")
     letters.write("test_own.py", "import os\ndef test_sum(): assert 1 + 1 == 3\ndef test_crash(): os._exit(1)")
-    options = ["--agentbench-baseline=base.json", "--agentbench-save-baseline=new.json"]
+    options = [
+        "--agentbench-baseline=base.json",
+        "--agentbench-max-unpaired=0.5",
+        "--agentbench-save-baseline=new.json",
+    ]
     result = letters.run("--agent=my_agent", *options, "--continue-on-collection-errors", "-n1")
 
     assert result.ret == 1

@@ -1,14 +1,15 @@
 """Shortening the failures in the terminal. JUnit and the HTML report have been written by then, and keep them whole."""
 
 import copy
+import re
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
 import pytest
 
-from ..host.text import count
-from ..reports.brief import brief, show_command
+from ..host.text import count, printable, shorten
+from ..reports.brief import LONGEST_LINE, brief, show_command
 from ..reports.scorecard import cause_in_words
 from .checks import PREFIX
 from .controller import Controller
@@ -16,6 +17,7 @@ from .presentation import LABEL
 
 # An error's remedy may come after a program's output, and is what the user must act on.
 _FAILURE_LINES, _ERROR_LINES, _CAPTURED_LINES = 6, 12, 8
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,14 @@ class ShortFailures:
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
         option = self._config.option
         by_default = option.tbstyle == "auto" and option.verbose <= 0 and not option.fulltrace
-        if by_default or option.tbstyle in ("short", "line"):
-            for outcome in ("failed", "error", "xfailed"):
-                if reports := terminalreporter.stats.get(outcome):
-                    reports[:] = map(self._shortened, reports)
+        is_short = by_default or option.tbstyle in ("short", "line")
+        for outcome, reports in terminalreporter.stats.items():
+            for report in reports:
+                if isinstance(report, pytest.TestReport) and self._controller.coordinator_of(report.nodeid):
+                    # An agent may print what its model wrote.
+                    report.sections = [(title, printable(_COLOUR.sub("", text))) for title, text in report.sections]
+            if is_short and outcome in ("failed", "error", "xfailed"):
+                reports[:] = map(self._shortened, reports)
         return (yield)
 
     def _shortened(self, report: pytest.TestReport) -> pytest.TestReport:
@@ -82,7 +88,6 @@ class ShortFailures:
 
 def _tail(captured: str) -> str:
     lines = captured.splitlines()
-    if len(lines) <= _CAPTURED_LINES + 1:
-        return captured
-    note = f"[{count(len(lines) - _CAPTURED_LINES, 'earlier line')} left out; --tb=long shows all]"
-    return "\n".join([note, *lines[-_CAPTURED_LINES:]])
+    if (left_out := len(lines) - _CAPTURED_LINES) > 1:
+        lines[:left_out] = [f"[{count(left_out, 'earlier line')} left out; --tb=long shows all]"]
+    return "\n".join(shorten(line, LONGEST_LINE) for line in lines)

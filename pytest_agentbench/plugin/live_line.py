@@ -103,8 +103,10 @@ class LiveLine:
         elif self._terminal is not None and _in_foreground(self._terminal):
             with suppress(OSError):  # The terminal may be gone.
                 width = os.get_terminal_size(self._terminal).columns or 80
-                self._drawn = True
-                os.write(self._terminal, f"{_ENTER}{self._text[: width - 1]}{_LEAVE}".encode())
+                # After a full row, the cursor is on pytest's last character, which would be erased with the line.
+                if (written := self._config.get_terminal_writer().width_of_current_line) % width or not written:
+                    self._drawn = True
+                    os.write(self._terminal, f"{_ENTER}{self._text[: width - 1]}{_LEAVE}".encode())
 
     def _erase(self) -> None:
         if self._drawn and self._terminal is not None:

@@ -9,10 +9,11 @@ from ..host.text import shorten
 from ..results.command import for_shell
 from ..results.manifest import Manifest
 
-_LONGEST_LINE = 400
+LONGEST_LINE = 400
 _TRACEBACK = "Traceback (most recent call last):"
 #: A frame of a Python traceback, with its line of source.
 _FRAME = re.compile(r'^ *File "(?P<file>.+)", line (?P<line>\d+).*\n {3,}(?P<source>\S.*)', re.MULTILINE)
+_CHAIN = re.compile(r"\n\n(The above exception was|During handling of the above exception).*\n\n")
 _LIBRARY = re.compile(r"/(site-packages|dist-packages|lib/python[\d.]+)/")
 
 
@@ -23,7 +24,7 @@ def brief(explanation: str, most: int, here: Path) -> list[str]:
     kept = opening[:most] + _place(explanation, here)
     if len(opening) > most:
         kept[most - 1] += " ..."
-    return [shorten(line, _LONGEST_LINE) for line in kept]
+    return [shorten(line, LONGEST_LINE) for line in kept]
 
 
 def show_command(folder: str, manifest: Manifest, slot: Slot, against: str | None = None) -> str:
@@ -39,6 +40,6 @@ def show_command(folder: str, manifest: Manifest, slot: Slot, against: str | Non
 
 
 def _place(explanation: str, here: Path) -> list[str]:
-    first = explanation.partition(_TRACEBACK)[2].partition("\n\n")[0]
+    first = _CHAIN.sub("\n", explanation.partition(_TRACEBACK)[2]).partition("\n\n")[0]
     own = [frame for frame in _FRAME.finditer(first) if not _LIBRARY.search(frame["file"])]
     return [f"  {each['file'].removeprefix(f'{here}/')}:{each['line']}: {each['source']}" for each in own[-1:]]

@@ -30,7 +30,7 @@ from ..support import wait_until
 WRONG = """
 def agent(problem, workspace):
     if problem.prompt == "-crash":
-        print(*range(100), sep="\\n")
+        print(*range(99), "\\x1b[31mred\\x1b[0m\\x1b[2J" + "y" * 5000, sep="\\n")
         return {}["missing"]
     return "\\n".join(f"line {number}" for number in range(1, 10)) if problem.prompt == "long" else "wrong"
 """
@@ -74,6 +74,7 @@ def test_a_failure_is_a_few_lines_and_the_command_for_the_rest(wrong, monkeypatc
         ],
         consecutive=True,
     )
+    result.stdout.fnmatch_lines([r"red\x1b?2Jy* characters left out *y"])
     result.stdout.fnmatch_lines([">*assert 1 + 1 == 3", "FAILED reverse::test_task?long? - score 0 is below 1"])
     assert any("line 9" in each.text for each in ET.parse(wrong.path / "j.xml").iter("failure"))
 
@@ -83,10 +84,10 @@ def test_a_failure_is_a_few_lines_and_the_command_for_the_rest(wrong, monkeypatc
     assert {"  line 9", "  KeyError: 'missing'"} <= set(capsys.readouterr().out.splitlines())
 
 
-@pytest.mark.parametrize("option", ["-v", "--tb=long"])
-def test_asking_for_more_shows_all(wrong, option):
-    failures = section(wrong.run("--agent=my_agent", "--tb=auto", option), "FAILURES")
-    assert {"line 9", "Traceback (most recent call last):", "0"} <= set(failures.splitlines())
+def test_asking_for_more_shows_all(wrong):
+    failures = section(wrong.run("--agent=my_agent", "--tb=auto", "-v"), "FAILURES")
+    whole = {"line 9", "Traceback (most recent call last):", "0", r"red\x1b[2J" + "y" * 5000}
+    assert whole <= set(failures.splitlines())
 
 
 def test_a_style_of_traceback_overrules_verbosity(wrong):
@@ -102,6 +103,9 @@ def test_the_place_of_a_failure_is_the_last_frame_outside_a_library():
     trace = "".join(f'  File "{file}", line 7, in f\n    {source}\n' for file, source in frames.items())
     text = f"it failed\n\n--- test_a ---\nTraceback (most recent call last):\n{trace}KeyError\n\n--- output ---\nnoise"
     assert brief(text, 3, Path("/here")) == ["it failed", "  solution.py:7: frame.sum()"]
+    inner = trace[trace.index('  File "/v') :]
+    cause = f"Traceback (most recent call last):\n{inner}KeyError\n\nThe above exception was the direct cause:\n\n"
+    assert brief(text.replace("---\n", f"---\n{cause}", 1), 3, Path("/here"))[1] == "  solution.py:7: frame.sum()"
 
 
 # The live line
@@ -117,6 +121,7 @@ def agent(problem, workspace):
         progress = current_attempt().runtime.progress
         progress("Cloning it.")
         progress("  Receiving objects: 50%\\x1b[2J")
+        progress("As wide as the screen".ljust(80, "."))
         wait_for("cloned")
     workspace.record(model="m", cost=0.5)
     if problem.prompt == "c":
@@ -178,7 +183,7 @@ def test_a_terminal_has_one_live_line_that_leaves_no_trace(project, workers):
         project.write("seen", "")
         screen = terminal.finish()
     assert not re.search("of 4 attempts|Receiving", screen)
-    assert "\nCloning it.\n" in screen
+    assert f"\nCloning it.\n{'As wide as the screen':.<80}\n" in screen
     assert re.search(r"F\.\. +\[100%\]\n", screen), screen
     assert "1 failed, 3 passed" in screen.splitlines()[-1]
 

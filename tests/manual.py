@@ -5,9 +5,9 @@ import re
 from .support import ROOT
 
 TUTORIAL = ROOT / "docs/tutorial.md"
-_NAMES = (
-    "agents bigcodebench codeassistbench comparing distdebug gate machines models own-benchmarks reports runs tasks"
-)
+_NAMES = """
+agents bigcodebench codeassistbench comparing distdebug gate machines models own-benchmarks reports runs sandboxes tasks
+"""
 #: On these pages, tests/test_walkthroughs.py runs the blocks that ``is_walked`` picks. It runs all of the tutorial's.
 WALKED = [ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in _NAMES.split())]
 #: Prices come from a list that changes, and durations from the machine.

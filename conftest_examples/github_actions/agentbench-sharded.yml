@@ -145,10 +145,9 @@ jobs:
           pattern: shard-*
           path: shards
           merge-multiple: true
+      # The gate has the settings that pytest had in the shards. This also fails if an ordinary test did.
       - name: Merge the shards, and run the gate
         run: agentbench merge shards/* --output=results --baseline="$RUNNER_TEMP/baseline.json"
-      - name: Fail if an ordinary test failed in a shard
-        run: python -c 'import json, sys; sys.exit(json.load(sys.stdin).get("other_failures") or 0)' < results/summary.json
       - name: Draw the report
         if: ${{ !cancelled() && hashFiles('results/summary.json') != '' }}
         run: agentbench report results --against="$RUNNER_TEMP/baseline.json" --html=report.html

@@ -1,6 +1,8 @@
 """Join the runs of several shards into one, and gate it if there is a baseline."""
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..benchmarks.catalogue import reader_of
@@ -8,7 +10,7 @@ from ..core.errors import InputError
 from ..gate.baseline import read_baseline, read_summary
 from ..gate.baseline_runs import keep_baseline
 from ..gate.completion import is_open, parts_finished
-from ..gate.settings import GateSettings
+from ..gate.settings import NUMBERS, GateSettings
 from ..gate.verdict import gate
 from ..host.text import printable
 from ..reports.files import append_step_summary, write_summary
@@ -16,6 +18,7 @@ from ..reports.terminal import ending, opening
 from ..reports.unfinished import notices
 from ..results.merging import merge
 from ..results.summary import summarise
+from ..results.summary_format import Summary
 from .compare import add_gate_arguments, gate_settings, show_verdict
 
 
@@ -27,11 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = gate_settings(arguments)
-    if settings != GateSettings() and not arguments.baseline:
+    if gate_settings(arguments) != GateSettings() and not arguments.baseline:
         raise InputError("The gate's settings do nothing without a baseline. Pass --baseline=FILE too.")
     baseline = read_baseline(arguments.baseline) if arguments.baseline else None
     parts = [part for folder in arguments.folders if (part := read_summary(folder))]
+    settings = _settings(arguments, parts) if baseline else GateSettings()
     whole = merge(arguments.folders, arguments.output)
     summary = summarise(whole, reader_of)
     summary["finished"] = parts_finished(summary, arguments.folders)
@@ -52,4 +55,14 @@ def run(arguments: argparse.Namespace) -> int:
     if not summary["gate"]:
         return 0
     append_step_summary(summary, first)
-    return show_verdict(summary["gate"])
+    return show_verdict(summary["gate"]) or int(bool(failures))
+
+
+def _settings(arguments: argparse.Namespace, parts: Sequence[Summary]) -> GateSettings:
+    """Return the settings that pytest had for the shards, as from its ini file, overridden by this command's flags."""
+    recorded = {GateSettings(**part["gate_settings"]) for part in parts if "gate_settings" in part}
+    if len(recorded) > 1:
+        raise InputError("The shards ran with different settings for the gate. Resume them all with the same.")
+    theirs, given = recorded.pop() if recorded else GateSettings(), gate_settings(arguments)
+    flags = {name: getattr(given, name) for name in [*NUMBERS, "strict"] if getattr(arguments, name)}
+    return replace(theirs, **flags)

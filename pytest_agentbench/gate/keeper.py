@@ -23,7 +23,7 @@ class Gatekeeper:
         self, settings: GateSettings, baseline: Path | None, save_to: Path | None, results: Path | None
     ) -> None:
         """Read the baseline and check the file to save to, so that a fault in either shows before anything is spent."""
-        self._settings = settings
+        self.settings = settings
         self._save_to = save_to
         self._results = results
         self.baseline_path = baseline
@@ -56,7 +56,7 @@ class Gatekeeper:
 
     def forecast(self, planned: Mapping[str, PlannedTasks]) -> list[str]:
         """Describe each benchmark's attempts, their likely cost, and the drop that the gate could detect."""
-        return forecast(self.baseline, planned, self._settings)
+        return forecast(self.baseline, planned, self.settings)
 
     def doomed(self, planned: Mapping[str, PlannedTasks], manifest: Manifest) -> str | None:
         """Say why paying for this run would be in vain, or return None if it would not."""
@@ -64,11 +64,11 @@ class Gatekeeper:
         if self.baseline is None or (self._save_to and not self._replaces):
             return None
         gradings = {name: plan.grading for name, plan in manifest.benchmarks.items()}
-        return doomed(self.baseline, planned, gradings, self._settings)
+        return doomed(self.baseline, planned, gradings, self.settings)
 
     def judge(self, summary: Summary) -> GateVerdict | None:
         """Return the gate's verdict on the run, or None if there is no baseline."""
-        return gate(self.baseline, summary, self._settings) if self.baseline else None
+        return gate(self.baseline, summary, self.settings) if self.baseline else None
 
     def save(self, summary: Summary) -> tuple[bool, list[str]] | None:
         """Save the run as a baseline. Return whether that check passes and why, or None if no saving was asked for."""
@@ -77,13 +77,13 @@ class Gatekeeper:
             return None
         if self._replaces and stopped_early(summary):
             return True, [f"{target.name} was kept, because this run stopped early."]
-        if unfit := saving.unfit(summary, self._settings):
+        if unfit := saving.unfit(summary, self.settings):
             return False, [unfit, f"{target.name} was not written."]
         if self._replaces and self.baseline:
-            verdict = summary["gate"] or gate(self.baseline, summary, self._settings)
+            verdict = summary["gate"] or gate(self.baseline, summary, self.settings)
             if not verdict["passed"]:
                 return False, [f"{target.name} was not replaced, because the gate against it failed."]
-            if reason := saving.reason_to_keep(self.baseline, summary, self._settings):
+            if reason := saving.reason_to_keep(self.baseline, summary, self.settings):
                 return True, [f"{target.name} was kept, because {reason}."]
         summary = summary.copy()
         summary.pop("stopped", None)  # It is about this command, and about errors too few to matter.

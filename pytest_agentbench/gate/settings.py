@@ -1,10 +1,11 @@
 """The gate's settings, for pytest's options and for ``agentbench compare`` alike."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, cast
 
 from ..core.errors import InputError
+from ..results.summary_format import GateSettingsRecord
 
 #: The settings that take a number, each with its placeholder and help.
 NUMBERS = {
@@ -45,6 +46,9 @@ class GateSettings:
         """Parse what the user wrote for each of ``NUMBERS``. ``source`` names a setting's option, for an error."""
         numbers = {name: _checked(name, text, source(name)) for name, text in texts.items() if text}
         return cls(strict=strict, **numbers)
+
+    def to_json(self) -> GateSettingsRecord:
+        return cast(GateSettingsRecord, asdict(self))
 
 
 def _checked(name: str, value: Any, source: str) -> float:

@@ -1,7 +1,6 @@
 """Decides the gate's verdict on a run, given its summary and the baseline."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from math import fsum
 from typing import cast
 
@@ -14,7 +13,6 @@ from ..results.summary_format import (
     ComparedBenchmark,
     Comparison,
     EarlyStopping,
-    GateSettingsRecord,
     GateVerdict,
     Judgement,
     Savings,
@@ -65,7 +63,7 @@ def gate(baseline: AnySummary, candidate: AnySummary, settings: GateSettings) ->
         "improved": verdict not in _FAILING and any(rose.values()),
         "stopped_early": stopped,
         "savings": _savings(candidate, stopping) if stopping and stopped else None,
-        "settings": cast(GateSettingsRecord, asdict(settings)),
+        "settings": settings.to_json(),
         "benchmarks": benchmarks,
         "not_run": sorted(baseline["benchmarks"].keys() - candidate["benchmarks"].keys()),
     }

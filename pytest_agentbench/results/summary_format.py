@@ -248,6 +248,8 @@ class Summary(TypedDict):
     #: Whether the run came to its end. Older summaries do not say.
     finished: NotRequired[bool]
     early_stopping: NotRequired[EarlyStopping]
+    #: Only a shard has these. It cannot be gated, so it keeps them for the merge.
+    gate_settings: NotRequired[GateSettingsRecord]
     # These two are present only if there is something to tell.
     stopped: NotRequired[Stop]
     other_failures: NotRequired[list[OtherFailure]]

@@ -251,6 +251,8 @@ class Coordinator(Coordination):
             if stopping["left"] or self._seconds or not self._was_whole:
                 summary["early_stopping"] = stopping
         summary["gate"] = self.gate.judge(summary)
+        if self.run.manifest.shard:
+            summary["gate_settings"] = self.gate.settings.to_json()
         durations.remember(self._seconds)
         return summary
 

@@ -167,6 +167,28 @@ def test_a_plain_run_without_a_grade_fails_in_junit_too(project, behave, ids):
     assert junit(project).get("failures") == "1"
 
 
+def test_a_merge_is_gated_under_the_settings_that_its_shards_had(project, saved, behave, ids, capsys):
+    behave(ids[:9])
+    project.write("pytest.ini", "[pytest]\nagentbench_min_score = 95\nagentbench_strict = true")
+    for number in (1, 2):
+        project.run("--agent=my_agent", f"--agentbench-shard={number}/2", results=f"part{number}")
+
+    def merged(output, *flags):
+        status = main(["merge", "part1", "part2", f"--output={output}", "--baseline=base.json", *flags])
+        return status, project.summary(output)["gate"]["verdict"]
+
+    assert merged("as-set") == (1, "regressed")
+    assert merged("lower", "--min-score=50") == (1, "inconclusive")
+    assert merged("wider", "--min-score=50", "--margin=100") == (0, "ok")
+
+    summary = project.summary("part2")
+    summary["gate_settings"]["strict"] = False
+    project.write("part2/summary.json", json.dumps(summary))
+    assert main(["merge", "part1", "part2", "--output=bad", "--baseline=base.json"]) == 4
+    assert "different settings for the gate" in capsys.readouterr().err
+    assert not (project.path / "bad").exists()
+
+
 def test_shards_merge_into_the_run_that_one_machine_makes(project, saved, behave, ids, capsys):
     behave(ids[:3])
     project.run("--agent=my_agent", saved, "--agentbench-attempts=2", results="whole")

@@ -73,12 +73,10 @@ def test_a_baseline_then_a_gate_then_the_same_in_shards(project, step):
     assert step(sharded, "shard", "Run a shard", SHARD="2", SHARDS="2") == 0
     shutil.rmtree(project.path / "baseline-run")
     assert step(sharded, "gate", "Fetch the baseline's run", GITHUB_REPOSITORY="o/r") == 0
-    assert step(sharded, "gate", "Merge the shards, and run the gate") == 0
-    assert step(sharded, "gate", "Fail if an ordinary test failed in a shard") == 1
+    assert step(sharded, "gate", "Merge the shards, and run the gate") == 1, "An ordinary test failed."
+    assert project.summary("results")["gate"]["passed"]
     assert step(sharded, "gate", "Draw the report") == 0
     assert len(evidence_in((project.path / "report.html").read_text(), "baseline")) == 10
-    project.write("results/summary.json", "{}")
-    assert step(sharded, "gate", "Fail if an ordinary test failed in a shard") == 0
     assert len(project.calls()) == 20
     assert "+0.0 points on 10 paired tasks" in (project.path / "report.html").read_text()
 

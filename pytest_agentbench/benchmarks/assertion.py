@@ -6,6 +6,9 @@ from ..core.task import Task
 from ..host.text import shorten
 from .context import current_attempt
 
+#: What a failure's message says before it quotes the answer.
+ANSWER_HEADING = "\nThe answer:\n"
+
 
 def assert_score(answer: Answer, task: Task, at_least: float | None = None) -> None:
     """Grade the answer, record its score, and fail below ``at_least``, or else the benchmark's ``passing_score``."""
@@ -15,7 +18,7 @@ def assert_score(answer: Answer, task: Task, at_least: float | None = None) -> N
     least = benchmark.passing_score if at_least is None else at_least
     if grade.score < least:
         reason = grade.explanation or f"{benchmark.metric} {grade.score:g} is below {least:g}"
-        shown = f"\n\nThe answer:\n{shorten(answer.solution, 4000)}" if answer.solution.strip() else ""
+        shown = f"\n{ANSWER_HEADING}{shorten(answer.solution, 4000)}" if answer.solution.strip() else ""
         raise AttemptFailed(reason + shown)
 
 

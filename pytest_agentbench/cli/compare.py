@@ -68,9 +68,11 @@ def show_verdict(result: GateVerdict) -> int:
 
 def check_page_file(file: Path) -> None:
     """Refuse to write a page in place of a folder, a baseline or a file of a stored run."""
-    in_a_run = file.suffix != ".html" and file.exists() and any(map(holds_run, file.resolve().parents))
+    in_a_run = file.suffix != ".html" and any(map(holds_run, file.resolve().parents))
     if file.suffix == ".json" or file.is_dir() or in_a_run:
         raise InputError(f"--html would write a page to {file}. Name a file such as report.html.")
+    if obstacle := next(filter(Path.is_file, file.parents), None):
+        raise InputError(f"{file} cannot be written, because {obstacle} is no folder. Give --html another path.")
 
 
 def _write_page(file: Path, contenders: Sequence[Contender], verdict: GateVerdict | None) -> None:

@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from ..core.errors import InputError
 from ..gate.baseline import read_baseline
-from ..gate.baseline_runs import baseline_runs, kept_baseline, summary_of
+from ..gate.baseline_runs import baseline_runs, kept_baseline, run_at, summary_of
 from ..gate.settings import GateSettings
 from ..gate.verdict import gate
 from ..host.files import write_text
@@ -38,6 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     baseline: Baseline | None
     if against:
         refuse_shard(stored.folder)
+        if (other := run_at(against)) and other.folder.samefile(stored.folder):
+            raise InputError("--against names the run itself. Name the run or the baseline to compare it with.")
         baseline = read_baseline(against)
         settings = GateSettings(**summary["gate"]["settings"]) if summary["gate"] else GateSettings()
         summary["gate"] = gate(baseline, summary, settings)

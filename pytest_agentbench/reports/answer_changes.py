@@ -30,8 +30,10 @@ def answer_changes(answers: Mapping[str, tuple[str, str]]) -> list[AnswerChange]
     """List what sets the answers apart, given the baseline's and the run's at each task. The commonest is first."""
     shapes: dict[str, Callable[[str, str], bool]] = {
         "are the same as before": lambda old, new: old == new,
-        "are less than half as long": lambda old, new: 2 * len(new) < len(old),
-        "are more than twice as long": lambda old, new: len(new) > 2 * len(old),
+        "are now empty": lambda old, new: len(old) > len(new) == 0,
+        "are no longer empty": lambda old, new: len(new) > len(old) == 0,
+        "are less than half as long": lambda old, new: 0 < 2 * len(new) < len(old),
+        "are more than twice as long": lambda old, new: len(new) > 2 * len(old) > 0,
         "now repeat the same lines over and over": lambda old, new: _loops(new) and not _loops(old),
         "no longer repeat the same lines": lambda old, new: _loops(old) and not _loops(new),
     }

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
+from ..benchmarks.assertion import ANSWER_HEADING
 from ..core.attempt import Attempt
 from ..core.benchmark import Benchmark
 from ..core.errors import InputError
@@ -68,13 +69,21 @@ def _without_repeats(explanation: str, parts: Sequence[Part]) -> str:
     """Take out of an explanation what another part shows, such as the tests' output. Its first line stays."""
     reason, _, rest = explanation.partition("\n")
     texts = [part for part in parts if isinstance(part, Text) and part.text.strip()]
+    before, _, answer = rest.partition(ANSWER_HEADING)
+    if any(_quotes(answer, part) for part in texts):
+        rest = before.rstrip()
     for part in sorted(texts, key=lambda part: -len(part.text)):
         rest = f"{rest}\n\n".replace(f"\n{part.text.strip()}\n\n", "\n").removesuffix("\n\n")
-        if all(piece.strip() in part.text for piece in _LEFT_OUT.split(rest)):  # It may be quoted in part.
+        if _quotes(rest, part):
             rest = ""
     titles = tuple(heading for part in texts for heading in (f"{part.title}:", f"--- {part.title.lower()} ---"))
     kept = [paragraph for paragraph in rest.split("\n\n") if not paragraph.strip().startswith(titles)]
     return "\n".join([reason, "\n\n".join(kept)]).rstrip()
+
+
+def _quotes(text: str, part: Text) -> bool:
+    """Say whether the text is all taken from the part, perhaps with stretches left out."""
+    return all(piece.strip() in part.text for piece in _LEFT_OUT.split(text))
 
 
 def _answer(text: str, parts: Sequence[Part]) -> Text:

@@ -27,11 +27,11 @@ CAUSES = {
 }
 _VERDICTS = {
     "ok": "Ok means that there is no drop beyond chance, and that a drop of more than {margin:g} points is ruled out.",
-    "inconclusive": "Inconclusive means that there is no drop beyond chance, but the run is too small to rule out one "
-    "of {margin:g} points.",
+    "inconclusive": "Inconclusive means that there is no drop beyond chance, but too few attempts have a score to "
+    "be sure that the agent is as good as before.",
     "invalid": "Invalid means that the two runs allow no fair comparison, so this says nothing about the agent.",
-    "regressed": "Regressed means that the agent does worse than chance explains, or misses a limit on its "
-    "score or its cost.",
+    "regressed": "Regressed means that the agent does worse than chance explains, fails every task, or "
+    "misses a limit on its score or its cost.",
 }
 
 
@@ -44,7 +44,7 @@ def metric_meanings(benchmark: str, figures: AnyBenchmark, further: Iterable[str
     """Explain the score, and each further metric that the benchmark has a sentence for."""
     whole = all(score in (0, 1) for task in figures["tasks"].values() for score in task["scores"])
     found = {
-        figures["metric"]: "The share of tasks that one attempt solves, on average."
+        figures["metric"]: "The share of tasks that the agent solves in one attempt."
         if whole
         else "The mean score of a task, where each is graded from 0 to 100%."
     }

@@ -16,6 +16,7 @@ from ..core.hashing import digest
 from ..core.usage import AGENT, Call
 from ..host.files import ignore_in_git, write_json, write_text
 from ..host.run_folder import MANIFEST, holds_run
+from ..host.text import count, shorten
 from ..host.validation import validated
 from ..models.journal import JournalEntry
 from ..models.meter import Charge
@@ -296,7 +297,11 @@ def _read_manifest(folder: Path) -> Manifest:
 
     manifest = _read(folder / MANIFEST, parse, "Restore it, or use another folder.")
     if manifest is None:
-        raise InputError(f"{folder} is not a stored run: it has no {MANIFEST}. Name the folder that a run printed.")
+        inner = [str(path.parent) for path in sorted(folder.glob(f"*/{MANIFEST}"))]
+        remedy = "Name the folder that a run printed."
+        if inner:
+            remedy = f"It holds {count(len(inner), 'run')}: {shorten(', '.join(inner), 400)}. Name one."
+        raise InputError(f"{folder} is not a stored run: it has no {MANIFEST}. {remedy}")
     return manifest
 
 

@@ -57,7 +57,7 @@ def test_a_gated_run_keeps_its_verdict_and_settings_and_finds_its_baselines_run(
         assert len(evidence_in(html, "baseline")) == 8
 
     (base.folder_of(Slot(SAMPLES, "lost", 1)) / "attempt.json").write_text("{")
-    assert "not at hand for 1 changed task," in draw("new")
+    assert "not at hand for 1 changed task." in draw("new")
     (base.folder_of(Slot(SAMPLES, "gained", 1)) / "calls.jsonl").write_text("{\n")
     assert "not at hand for 2 changed tasks" in draw("new")
     shutil.rmtree(base.folder)
@@ -87,6 +87,11 @@ def test_an_unfinished_run_and_another_failure_come_first(tmp_path, draw):
         (["run", "--html=run/summary.md"], "Name a file such as"),
         (["run", "--html=baseline.json"], "Name a file such as"),
         (["run", "--html=run"], "Name a file such as"),
+        (["run", "--html=run/.gitignore"], "Name a file such as"),
+        (["run", "--html=run/notes.md"], "Name a file such as"),
+        (["run", "--html=run/summary.md/r.html"], "summary.md is no folder"),
+        (["run", "--against=run/summary.json", "--html=r.html"], "the run itself"),
+        ([".", "--html=r.html"], "It holds 1 run: run."),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, arguments, words):

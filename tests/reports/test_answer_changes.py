@@ -23,7 +23,9 @@ def test_what_moves_both_ways_or_seldom_is_not():
 
 
 def test_an_answer_that_is_cut_short_or_loops():
-    assert found([(BODY, ""), (BODY, BODY + "    import os.path\n" * 9)]) == {
+    assert found([(BODY, "def f(): ..."), (BODY, ""), ("", BODY), (BODY, BODY + "    import os.path\n" * 9)]) == {
+        "are now empty": 1,
+        "are no longer empty": 1,
         "are less than half as long": 1,
         "are more than twice as long": 1,
         "now repeat the same lines over and over": 1,

@@ -215,7 +215,7 @@ def test_a_lost_task_stands_beside_the_baseline_with_the_difference_marked(repor
     assert browser.texts(".diff .same span") == ["def f(x):"] * 2
     assert browser.texts(".diff .differs span") == ["    return x + 1", "    return x - 1"]
     assert browser.texts(".diff mark") == ["+", "-"]
-    assert browser.texts(".conversation summary small") == ["they part at step 2"]
+    assert browser.texts(".conversation summary small") == ["first differs at step 2"]
     assert browser.texts(".differs .call pre") == ["pytest -q", "pytest -x"]
     assert browser.texts("[data-side=now] .step")[0] == "Step 1 $0.25 · 1,000 tokens in, 50 out · 1.5 s"
     assert browser.texts(".went-wrong > b") == ["exit 1 2.0 s"]
@@ -230,9 +230,21 @@ def test_a_lost_task_stands_beside_the_baseline_with_the_difference_marked(repor
     assert browser.complaints() == []
 
 
+def test_two_empty_answers_are_not_called_the_same(tmp_path, browser):
+    for name, score in (("base", 1), ("new", 0)):
+        run = store(tmp_path / name, {"t": [score]}, solution="", name="harbor")
+        write_summary(run.folder, summary_of(run))
+    file = tmp_path / "report.html"
+    assert main(["report", str(run.folder), f"--against={tmp_path / 'base'}", f"--html={file}"]) == 0
+    browser.open(file, "#task=t")
+    browser.wait_for(".beside")
+    assert browser.texts(".part summary") == ["Prompt the same"]
+
+
 def test_attempts_are_grouped_and_the_odd_ones_are_found(report, browser):
     browser.open(report)
     assert browser.texts("td.status")[:2] == ["3 failed", "1 failed2 passed"]
+    assert browser.texts("td.score")[1] == "100% → 66.7%"
     for flag, expected in [("unstable", ["shaky"]), ("failed+commands", ["lost", "shaky"]), ("slow", ["t1"])]:
         browser.click(f".flags [href$='{flag}']")
         assert browser.texts(TASKS) == expected

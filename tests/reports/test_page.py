@@ -6,19 +6,21 @@ import pytest
 from pytest_agentbench import load_benchmark
 from pytest_agentbench.benchmarks.distdebug.blocks import Block
 from pytest_agentbench.benchmarks.distdebug.excerpts import quote
-from pytest_agentbench.core.attempt import Attempt, Grade, Slot
+from pytest_agentbench.core.attempt import Answer, Attempt, Grade, Slot
 from pytest_agentbench.core.exhibits import Excerpt, Mark
 from pytest_agentbench.core.transcript import tool_call
 from pytest_agentbench.core.usage import Call, Usage
+from pytest_agentbench.gate.baseline_runs import whole
 from pytest_agentbench.host.text import shorten
 from pytest_agentbench.models.meter import Charge
 from pytest_agentbench.reports.page import packing, page
 from pytest_agentbench.reports.page.highlighting import drawn
 from pytest_agentbench.reports.page.overview import sections
 from pytest_agentbench.reports.turns import turns
+from pytest_agentbench.results.store import StoredTry
 
 from ..support import INCIDENTS, SAMPLES
-from .runs import evidence_in, store, summary_of
+from .runs import evidence_in, store, summary_of, tasks_in
 from .test_terminal_and_junit import html_rows
 
 
@@ -54,10 +56,10 @@ def test_each_role_has_its_own_cost(tmp_path):
     for role, cost in [("agent", 2), ("user", None)]:
         run.save_call(Slot(SAMPLES, "t", 1), Charge(Call(role, "model", Usage(calls=1, cost=cost))))
     html = page(run, summary_of(run))
-    assert re.findall(r"Cost of the (\w+) <b>(.*?)<", html) == [
+    assert re.findall(r"Cost of the ([\w ]+) <b>(.*?)<", html) == [
         ("agent", "$2.00"),
         ("judge", "$0.50"),
-        ("user", "unknown"),
+        ("simulated user", "unknown"),
     ]
     assert "judge: $0.50 for 1 model call" in evidence_in(html)["t", 1]
 
@@ -175,3 +177,65 @@ def test_a_step_shows_only_the_figures_that_it_has():
         (2, "cost unknown", "tokens unknown"),
         (3,),
     ]
+
+
+@pytest.mark.parametrize("patch", ["+fix\n", "+fix\n\n+more\n" + "+line\n" * 1000], ids=["short", "cut"])
+def test_an_answer_that_the_failure_quotes_is_shown_once(tmp_path, patch):
+    run = store(tmp_path, {"t": [0]}, name="tasks-samples", solution=patch)
+    explanation = f"1 test not fixed\n\nTests that were not fixed:\n  test_a\n\nThe answer:\n{shorten(patch, 4000)}"
+    run.save_attempt(
+        Attempt(Slot("tasks-samples", "t", 1), "failed", 0, explanation, Grade(0, {"not_fixed": ["test_a"]}))
+    )
+    assert "What happened" not in evidence_in(page(run, summary_of(run)))["t", 1]
+
+
+def test_a_long_list_of_tests_keeps_its_failures(tmp_path):
+    run = store(tmp_path, {"t": [0]}, name="harbor")
+    tests = [{"name": f"test_{at}", "status": "passed" if at < 80 else "failed", "message": ""} for at in range(82)]
+    run.save_attempt(Attempt(Slot("harbor", "t", 1), "failed", 0, "reward 0", Grade(0, {"tests": tests})))
+    shown = evidence_in(page(run, summary_of(run)))["t", 1]
+    assert re.findall(r"✗</b><div>([^<]*)", shown) == ["test_80", "test_81"]
+    assert "✓</b><div>and 32 more" in shown
+
+
+def against(base, run):
+    baseline = summary_of(base)
+    return page(run, summary_of(run, baseline), baseline, whole(base))
+
+
+def test_only_what_was_graded_is_compared_as_the_answer(tmp_path):
+    base, run = (store(tmp_path / str(score), {"t": [score]}, solution="") for score in (1, 0))
+    assert "What changed in the answers" not in against(base, run)
+    for each, answer in ((base, Answer("Done.", "+fix")), (run, Answer("I give up, and leave no patch."))):
+        [attempt] = each.attempts(SAMPLES)
+        each.save_try(attempt.slot, StoredTry(answer, {}, "a"))
+        each.save_attempt(attempt)
+    assert tasks_in(against(base, run))[0]["answers"] == ["are now empty"]
+
+    base, run = (store(tmp_path / f"h{score}", {"t": [score]}, solution="Done.", name="harbor") for score in (1, 0))
+    assert "What changed in the answers" not in against(base, run), "Its container is graded, and not its reply."
+
+
+def test_runs_that_the_gate_cannot_compare_can_still_be_read_side_by_side(tmp_path):
+    base, run = store(tmp_path / "base", {"a": [1], "b": [1]}), store(tmp_path / "run", {"a": [0], "b": [1]})
+    run.save_attempt(Attempt(Slot(SAMPLES, "b", 1), "error", None, "an outage"))
+    html = against(base, run)
+    assert "(invalid)" in html
+    assert evidence_in(html, "baseline").keys() == {("a", 1), ("b", 1)}
+    assert not any("change" in task or "answers" in task for task in tasks_in(html))
+
+
+def test_the_exceptions_of_the_lost_tasks_are_those_that_were_raised(tmp_path):
+    raised = {
+        "1 of 2 tests failed; TestValueError.test_a: AssertionError: KeyError not raised": "AssertionError",
+        "the agent raised TimeoutError": "TimeoutError",
+        "the tests could not run: json.decoder.JSONDecodeError: Expecting value": "JSONDecodeError",
+        "the answer does not mention KeyError": None,
+        **{f"test_a: Own{letter}Error": f"Own{letter}Error" for letter in "ABCDEFG"},
+    }
+    base, run = (store(tmp_path / str(score), {f"t{at}": [score] for at in range(len(raised))}) for score in (1, 0))
+    for at, reason in enumerate(raised):
+        run.save_attempt(Attempt(Slot(SAMPLES, f"t{at}", 1), "failed", 0, reason))
+    html = against(base, run)
+    assert [task["attempts"][0].get("exception") for task in tasks_in(html)] == list(raised.values())
+    assert "and 2 other exceptions" in html

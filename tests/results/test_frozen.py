@@ -54,7 +54,8 @@ def test_it_is_listed_and_compared_although_it_records_no_commit_and_no_causes(f
     runs = [str(frozen / name) for name in ("baseline.json", "run", "run")]
     assert main(["compare", *runs, f"--html={frozen / 'page.html'}"]) == 0
     assert "minikafka-4127" in (frozen / "page.html").read_text()
-    for against in ([], [f"--against={runs[0]}"], [f"--against={runs[1]}"]):
+    copy = shutil.copytree(frozen / "run", frozen / "copy")
+    for against in ([], [f"--against={runs[0]}"], [f"--against={copy}"]):
         assert main(["report", runs[1], *against, f"--html={frozen / 'report.html'}"]) == 0
         assert all(evidence_in((frozen / "report.html").read_text()).values())
     for figures in summarise(StoredRun(frozen / "run"), reader_of)["benchmarks"].values():

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ...benchmarks.abilities import GradesInWorkspace, ability
+from ...core.benchmark import Benchmark
 from ...core.errors import InputError
 from ...results.causes import causes_of_attempts, in_usual_order
 from ...results.summary_format import BenchmarkSummary, ComparedBenchmark
@@ -12,8 +14,6 @@ from ..answer_changes import AnswerChange, answer_changes
 from ..meanings import CAUSES
 from ..scorecard import UNKNOWN
 from .tasks import Entry, TaskRow
-
-_MOST_EXCEPTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class CauseRow:
 @dataclass(frozen=True)
 class Changes:
     causes: list[CauseRow]
-    #: The exceptions that the failures at the lost tasks name, each with its number of tasks.
+    #: The exceptions that the failures at the lost tasks name, each with its number of tasks, the commonest first.
     exceptions: list[tuple[str, int]]
     answers: list[AnswerChange]
     #: The number of tasks at which both answers could be read, and of changed tasks whose baseline is not at hand.
@@ -37,8 +37,10 @@ class Changes:
     absent: int
 
 
-def changes(rows: Sequence[TaskRow], figures: BenchmarkSummary, compared: ComparedBenchmark | None) -> Changes:
-    """``rows`` are those of one benchmark."""
+def changes(
+    benchmark: Benchmark, rows: Sequence[TaskRow], figures: BenchmarkSummary, compared: ComparedBenchmark | None
+) -> Changes:
+    """``rows`` are those of this benchmark alone."""
     now = compared.get("causes", {}) if compared else figures.get("causes", {})
     before = compared.get("baseline_causes", {}) if compared else {}
     lost = [row for row in rows if row.change == "lost"]
@@ -48,9 +50,10 @@ def changes(rows: Sequence[TaskRow], figures: BenchmarkSummary, compared: Compar
         for cause in in_usual_order(before | now)
     ]
     named = Counter(name for row in lost for name in _exceptions(row))
-    answers = {row.task: pair for row in rows if (pair := _answers(row))}
+    comparable = compared is not None and not ability(benchmark, GradesInWorkspace)
+    answers = {row.task: pair for row in rows if comparable and (pair := _answers(row))}
     absent = sum(bool(row.change and not row.baseline_entries) for row in rows)
-    return Changes(causes, named.most_common(_MOST_EXCEPTIONS), answer_changes(answers), len(answers), absent)
+    return Changes(causes, named.most_common(), answer_changes(answers), len(answers), absent)
 
 
 def _count(causes: dict[str, int], cause: str) -> int | str:
@@ -63,14 +66,15 @@ def _exceptions(row: TaskRow) -> list[str]:
 
 
 def _answers(row: TaskRow) -> tuple[str, str] | None:
+    """Return what was graded in the baseline and in this run, unless a side is unknown or both are empty."""
     if row.score is None or row.telling_baseline is None:
         return None
     old, new = _answer(row.telling_baseline), _answer(row.telling)
-    return None if old is None or new is None else (old, new)
+    return None if old is None or new is None or not (old or new) else (old, new)
 
 
 def _answer(entry: Entry) -> str | None:
     with suppress(InputError):
         if answer := entry.run.answer(entry.attempt.slot):
-            return (answer.solution or answer.text).strip()
+            return answer.solution.strip()
     return None

@@ -22,6 +22,7 @@ from .changes import Changes, changes
 from .tasks import TaskRow
 
 _MOST_GROUPS = 12
+_ROLES = {"user": "simulated user"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def sections(
             pairs = pairings(baseline, summary, GateSettings())[name].pairs
             now, before = {pair.task: pair.after for pair in pairs}, {pair.task: pair.before for pair in pairs}
         charts = [*_breakdowns(run.manifest.benchmarks[name].facets, now, before), *_leaderboard(name, figures)]
-        changed = changes([row for row in rows if row.benchmark == name], figures, compared)
+        changed = changes(reader_of(name), [row for row in rows if row.benchmark == name], figures, compared)
         meanings, findings = metric_meanings(name, figures, card.further), open_questions(compared) if compared else []
         found.append(Section(card, figures["counts"], bars, compared, charts, meanings, changed, findings))
     return found
@@ -87,7 +88,7 @@ def costs(usage: UsageSummary | None) -> list[tuple[str, str, str]]:
     unmetered = [(AGENT, UNKNOWN, "no call on record")] if usage["roles"] and AGENT not in usage["roles"] else []
     return unmetered + [
         (
-            role,
+            _ROLES.get(role, role),
             UNKNOWN if each["cost"] is None else dollars(each["cost"]),
             f"{count(each['calls'], 'call')}, {tokens(as_usage(each))}",
         )

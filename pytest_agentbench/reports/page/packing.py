@@ -78,9 +78,10 @@ def _shortened(turns: Sequence[Turn]) -> Iterator[Turn]:
 def _thinned(part: Part) -> Part:
     if isinstance(part, ShownConversation):
         return replace(part, turns=list(_shortened(part.turns)))
-    if isinstance(part, Checklist) and (rest := part.checks[_MOST_CHECKS:]):
-        more = Check(all(check.passed for check in rest), f"and {len(rest):,} more")
-        return replace(part, checks=[*part.checks[:_MOST_CHECKS], more])
+    if isinstance(part, Checklist) and len(part.checks) > _MOST_CHECKS:
+        failures_first = sorted(part.checks, key=lambda check: check.passed)
+        kept, rest = failures_first[:_MOST_CHECKS], failures_first[_MOST_CHECKS:]
+        return replace(part, checks=[*kept, Check(all(check.passed for check in rest), f"and {len(rest):,} more")])
     if isinstance(part, Excerpt):
         return replace(part, lines={number: part.lines[number][:300] for number in sorted(part.lines)[:_MOST_LINES]})
     return part

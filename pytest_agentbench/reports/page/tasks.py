@@ -16,7 +16,8 @@ from ...results.summary_format import Baseline, Summary
 from ..scorecard import comparison
 from ..turns import turns
 
-_EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
+# This is how Python prints one. A test's name or a message may mention any other.
+_EXCEPTION = re.compile(r"(?:^|: |raised )(?:\w+\.)*([A-Z]\w*(?:Error|Exception))(?=: |$)")
 _URGENCY = ["error", "failed", "excluded", "passed", "unrun"]
 #: Attempts that score further apart than this make their task unstable.
 _SPREAD = 0.2
@@ -43,7 +44,7 @@ class Entry:
     def exception(self) -> str:
         """The first exception that the reason for its failure names, if any."""
         named = self.attempt.status == "failed" and _EXCEPTION.search(self.attempt.reason[:1000])
-        return named[0] if named else ""
+        return named[1] if named else ""
 
 
 @dataclass(frozen=True)
@@ -75,18 +76,10 @@ def task_rows(run: StoredRun, summary: Summary, baseline: Baseline | None, earli
     """Return a row for each task: the lost, the gained, and then the others with errors and failures first."""
     rows = []
     for name in summary["benchmarks"]:
-        compared, before = comparison(summary, name), {}
         changes: dict[str, str] = {}
-        if compared:
+        if compared := comparison(summary, name):
             changes = dict.fromkeys(compared["lost"], "lost") | dict.fromkeys(compared["gained"], "gained")
-        if compared and baseline and name in baseline["benchmarks"]:
-            hashes, figures = run.manifest.benchmarks[name].hashes, baseline["benchmarks"][name]
-            before = {
-                task: fmean(outcome.scores)
-                for task, outcome in outcomes(figures).items()
-                if outcome.scores and figures["tasks"][task]["hash"] == hashes.get(task)
-            }
-        old = _baseline_entries(name, earlier)
+        before, old = _baseline_scores(run, name, baseline), _baseline_entries(name, earlier)
         for task, entries in groupby(_entries(run, name), lambda entry: entry.attempt.slot.task):
             paired = old.get(task, []) if task in before else []
             rows.append(TaskRow(name, task, list(entries), changes.get(task, ""), before.get(task), paired))
@@ -110,6 +103,18 @@ def _entries(run: StoredRun, benchmark: str) -> list[Entry]:
         }
         entries.append(Entry(run, each, [flag for flag, holds in flags.items() if holds], failed))
     return entries
+
+
+def _baseline_scores(run: StoredRun, benchmark: str, baseline: Baseline | None) -> dict[str, float]:
+    """Return the baseline's score at each task that has not changed since."""
+    if baseline is None or benchmark not in baseline["benchmarks"]:
+        return {}
+    hashes, figures = run.manifest.benchmarks[benchmark].hashes, baseline["benchmarks"][benchmark]
+    return {
+        task: fmean(outcome.scores)
+        for task, outcome in outcomes(figures).items()
+        if outcome.scores and figures["tasks"][task]["hash"] == hashes.get(task)
+    }
 
 
 def _baseline_entries(benchmark: str, earlier: RunsByTask) -> dict[str, list[Entry]]:

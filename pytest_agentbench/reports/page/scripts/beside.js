@@ -44,7 +44,7 @@ function conversations(names, old, now) {
   });
   const first = rows.find((row) => !row[2]);
   const step = Number(first && (first[1] ?? first[0]).dataset.step);
-  const remark = !first ? "the same" : step ? `they part at step ${step}` : "it differs";
+  const remark = !first ? "the same" : step ? `first differs at step ${step}` : "differs";
   const part = joined(titleOf(now ?? old), remark, "", ...drawn);
   part.classList.add((now ?? old).matches(".prompt") ? "prompt" : "conversation");
   part.open = !part.matches(".prompt");
@@ -75,8 +75,10 @@ async function beside(names, attempts) {
     const at = old.findIndex((other) => keyOf(other) === keyOf(part));
     return [at < 0 ? undefined : old.splice(at, 1)[0], part];
   });
+  const blank = (part) => !part || (part.matches(".spare") && !part.querySelector(".code").textContent);
   const rank = (parts) => ["prompt", "answer", "", "conversation"].indexOf((parts[1] ?? parts[0]).classList[1] ?? "");
-  const parts = [...pairs, ...old.map((part) => [part, undefined])].sort((a, b) => rank(a) - rank(b)).map(([left, right]) => {
+  const shown = [...pairs, ...old.map((part) => [part, undefined])].filter((each) => !each.every(blank));
+  const parts = shown.sort((a, b) => rank(a) - rank(b)).map(([left, right]) => {
     const part = right ?? left;
     if (part.matches(".answer") && left && right) return answers(names, left, right);
     return (part.matches(".conversation, .prompt") ? conversations : others)(names, left, right);

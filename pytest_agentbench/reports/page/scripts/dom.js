@@ -15,6 +15,6 @@ function element(tag, className, ...children) {
 
 const all = (parent, selector) => [...parent.querySelectorAll(selector)];
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const percent = (score) => `${Math.round(100 * score)}%`;
+const percent = (score) => `${Number((100 * score).toFixed(1))}%`;
 const tag = (className, text) => Object.assign(element("span", `tag ${className}`, text), { title: meaning(text) });
 const meaning = (word) => index.meanings[word] ?? "";

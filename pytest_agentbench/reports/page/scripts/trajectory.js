@@ -32,7 +32,7 @@ function searchSteps({ find = "", only }) {
     const failed = new Set(all(part, ".went-wrong").map(stepOf));
     const kept = new Set(found.map(stepOf).filter((step) => !(only && check) || failed.has(step)));
     for (const each of all(part, "[data-step]")) each.hidden = !kept.has(stepOf(each));
-    const steps = counted(new Set(turns.map(stepOf)).size, "step") + (part.querySelector(".pair") ? " in all" : "");
+    const steps = counted(new Set(turns.map(stepOf)).size, "step") + (part.querySelector(".pair") ? " on the two sides" : "");
     count.textContent = pattern || (only && check) ? `${kept.size} of ${steps}` : steps;
     for (const turn of pattern ? found : []) {
       const [text, hit] = [turn.lastChild, turn.querySelector(".hit")];

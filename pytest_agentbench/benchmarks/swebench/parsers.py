@@ -25,7 +25,8 @@ _DJANGO_INTERRUPTIONS = [
 
 
 def parse_log(parser: str, log: str) -> dict[str, str]:
-    return dict(PARSERS[parser](log))
+    # Upstream reads its log as a text file, where a CR ends a line too.
+    return dict(PARSERS[parser](re.sub(r"\r\n?", "\n", log)))
 
 
 def _pytest(log: str) -> _Results:

@@ -21,6 +21,8 @@ _PATCH = f"{_START}/patch"
 _SETUP_SECONDS, _STEP_SECONDS = 1800, 600
 _GIT_ENV = {"HOME": "/nonexistent", "XDG_CONFIG_HOME": "", "GIT_CONFIG_NOSYSTEM": "1"}
 _GIT_ENV |= {"GIT_DIR": _START, "GIT_WORK_TREE": _CHECKOUT}
+#: This applies a patch as ours are taken: to the files' bytes, whatever .gitattributes says of their line endings.
+APPLY_EXACTLY = f"GIT_DIR={_START} GIT_WORK_TREE={_CHECKOUT} git apply"
 _DIFF = "git diff-index --cached --no-renames --ignore-submodules=all refs/tags/start"
 # Status 1 means that some paths were left out, such as an empty repository. What was ignored at first stays so.
 _STAGE = f"""
@@ -66,9 +68,13 @@ def _take_patch(container: TaskContainer) -> str:
         return read_changes(container, _PATCH)
 
     changed = int(step(container, "take the patch", _STAGE, env=_GIT_ENV).split()[-1])
+    check_count(changed)
+    return patch_as_text(diff(), lambda: diff(f"echo '* -diff' >>{_START}/info/attributes")) if changed else ""
+
+
+def check_count(changed: int) -> None:
     if changed > MOST_FILES:
         raise Refused(f"{changed:,} files changed, and the limit is {MOST_FILES:,}")
-    return patch_as_text(diff(), lambda: diff(f"echo '* -diff' >>{_START}/info/attributes")) if changed else ""
 
 
 def read_changes(container: TaskContainer, path: str) -> bytes:

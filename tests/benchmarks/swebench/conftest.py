@@ -19,7 +19,7 @@ from ...engine import import_image
 from ...support import unavailable, write_jsonl
 from .support import FILES, FIXED, IMAGE, row
 
-_PROGRAMS = ["bash", "git", "find", "tar", "patch"]
+_PROGRAMS = ["bash", "git", "find", "stat", "tar", "patch"]
 # The later history holds the fix in each place where git can keep a commit.
 _HISTORY = f"""
 set -e

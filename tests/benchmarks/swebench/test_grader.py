@@ -8,8 +8,25 @@ import pytest
 from pytest_agentbench import InfrastructureError
 from pytest_agentbench.benchmarks.swebench import grader, testbed
 from pytest_agentbench.benchmarks.swebench.grader import Grader
+from pytest_agentbench.sandbox.docker.task_container import ContainerSpec
+from pytest_agentbench.sandbox.docker.task_images import TaskImage
 
-from .support import BUILT, CALC, FILES, FIX, FIXED, INSTANCE, NEW_TESTS, OLD_TESTS, TEST_PATCH, TO_FIX, TO_KEEP, diff
+from .support import (
+    BUILT,
+    CALC,
+    FILES,
+    FIX,
+    FIXED,
+    IMAGE,
+    INSTANCE,
+    NEW_TESTS,
+    OLD_TESTS,
+    TEST_PATCH,
+    TO_FIX,
+    TO_KEEP,
+    diff,
+    row,
+)
 
 HUNGRY = "food = b'x' * (200 << 20)\n"
 
@@ -39,6 +56,36 @@ def test_the_agent_finds_no_later_history_and_its_patch_is_what_it_changed(make_
         box.run("rm /usr/bin/git", timeout=60)
         with pytest.raises(testbed.Refused, match="git cannot read them"):
             testbed.take_patch(box)
+
+
+def test_odd_edits_reach_the_tests_byte_for_byte_in_an_image_with_only_small_tools(make_task, runtime):
+    # The image is left with busybox's tools, python3, and a detached commit that is not the row's.
+    strip = r"""
+        rm -r /opt/miniconda3 /usr/bin/find /usr/bin/tar /usr/bin/stat /usr/bin/patch; cd /testbed
+        printf '* text=auto\n*.bat eol=crlf\n' >.gitattributes; printf 'a\r\nb\r\n' | tee run.bat dos.txt
+        printf 'caf\351\r\n' >latin.bat; mkdir folder; echo x | tee folder/x file 'name ' name; git add -A
+        git -c user.name=n -c user.email=e commit -qm Later; git tag -d v1; git checkout -q --detach
+    """
+    with closing(runtime.container(ContainerSpec(TaskImage(IMAGE)))) as box:
+        assert box.execute(strip, timeout=60).status == 0
+        box.save(small := "localhost/small-tools:latest")
+    edits = r"""
+        sed -i 's/x + 2/x * 2/' calc.py; chmod +x calc.py kept.log; mv pkg/__init__.py pkg/moved.py; printf x >probe.py
+        printf 'c\r\n' | tee -a run.bat dos.txt latin.bat new.txt; printf 'mixed\n' >>run.bat; echo y >'name '
+        rm -r folder file; ln -s calc.py folder; mkdir file; printf '\0' >"file/$(printf 'two\nlines')"
+        git add -A; git -c user.name=n -c user.email=e commit -qm Done
+    """
+    tree = "find . -name .git -prune -o -type f -exec md5sum {} + -exec stat -c '%a %n' {} + -o -print | sort"
+    with closing(runtime.container(testbed.spec_of(make_task(image=small)))) as box:
+        assert "x * 2" not in box.run("git cat-file --batch-all-objects --batch", timeout=60).output
+        box.run(edits, timeout=60)
+        expected, patch = box.run(tree, timeout=60).output, testbed.take_patch(box)
+    script = row(before=f"diff - <({tree}) <<'END' || exit\n{expected}END")["eval_script"].replace(
+        "python ", "python3 "
+    )
+    task = make_task(image=small, base_commit="a" * 40, eval_script=script)
+    grade = Grader(task, runtime, False).grade(patch.removesuffix("\n"))
+    assert (grade.score, grade.details["set_aside"]) == (1, []), grade.explanation
 
 
 def test_a_patch_cannot_replace_the_tests_or_decide_how_they_run(make_task, runtime):

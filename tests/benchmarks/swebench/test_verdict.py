@@ -29,6 +29,7 @@ ERROR:
             {"t::b": "FAILED"},
         ),
         ("pytest", "PASSED a\nERROR a", [], {"a": "ERROR"}),
+        ("pytest", "50% done\rPASSED a\r\n", ["a"], {}),
         ("pylint", "PASSED a[/tmp/x/y]z\nPASSED b[//h/y]\nPASSED c[/x/*]", ["a[/y]", "b[//h/y]", "c[/x/*]"], {}),
         ("matplotlib", "PASSED a[MouseButton.LEFT-MouseButton.RIGHT]", ["a[1-3]"], {}),
         ("sphinx", "\x1b[32mPASSED\x1b[0m a[x  y]\r\nFAILED b c - d\ne f PASSED", ["a[x y]", "e f"], {"b c": "FAILED"}),

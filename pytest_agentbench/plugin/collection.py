@@ -111,8 +111,11 @@ class Collection:
             self.mistake = selection.stale_last_failures(self._config, items)
         self._deselect(items, self._unable(items))
         if self._defaults:
+            repeated = defaults.repeats(items, self._defaults)
+            self._deselect(items, set(repeated))
             matched = {planned.chosen for item in items if (planned := planned_of(item))}
             self.notes += defaults.explain(self._defaults, matched, keyword if typed_keyword(self._config) else None)
+            self.notes += defaults.explain_repeats(repeated)
         if self._options.limit:
             self._deselect(items, selection.beyond_limit(items, self._options.limit))
         if self._options.shard:

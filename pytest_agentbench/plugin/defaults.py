@@ -1,11 +1,16 @@
 """Choosing the benchmarks of a command that names none, and saying what was chosen."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import pytest
 
 from ..benchmarks.abilities import HasDataset, ability
 from ..benchmarks.catalogue import listings
 from ..benchmarks.listing import BenchmarkOptions, ChosenBenchmark
+from ..host.text import count
 from ..results.command import for_shell
+from .items import planned_of
 
 _UNNAMED = "No benchmark was named, so"
 
@@ -16,6 +21,31 @@ def choose(options: BenchmarkOptions, *, narrowed: bool) -> list[ChosenBenchmark
     if narrowed and (fetched := list(filter(_is_fetched, candidates))):
         return fetched
     return [chosen for chosen in candidates if chosen.listing.is_samples]
+
+
+def repeats(items: Iterable[pytest.Item], taken: Sequence[ChosenBenchmark]) -> dict[pytest.Item, ChosenBenchmark]:
+    """Find the attempts at tasks that an earlier variant of their benchmark has too, each with that variant."""
+    attempts = {item: planned for item in items if (planned := planned_of(item))}
+    owners: dict[tuple[str, str], ChosenBenchmark] = {}
+    found = {}
+    # Another plugin may have shuffled the items, so their order must not decide.
+    for item, planned in sorted(attempts.items(), key=lambda each: taken.index(each[1].chosen)):
+        owner = owners.setdefault((planned.chosen.listing.family, planned.task.id), planned.chosen)
+        if owner is not planned.chosen:
+            found[item] = owner
+    return found
+
+
+def explain_repeats(repeated: Mapping[pytest.Item, ChosenBenchmark]) -> list[str]:
+    shared = defaultdict(set)
+    for item, owner in repeated.items():
+        if planned := planned_of(item):
+            shared[planned.chosen.name, owner.name].add(planned.task.id)
+    return [
+        f"{name} shares {count(len(ids), 'task')} with {owner}, and a shared task runs only there. "
+        f"To keep them in {name}, pass --agentbench={name}."
+        for (name, owner), ids in shared.items()
+    ]
 
 
 def explain(

@@ -1,6 +1,7 @@
 """The rows and the predictions that users bring."""
 
 import json
+import re
 
 import pyarrow
 import pyarrow.parquet
@@ -91,6 +92,22 @@ def test_fetch_downloads_only_the_test_split_and_only_once(project, serve, monke
     assert not load_benchmark("swebench-verified").available()
     assert main(["fetch", "swebench"]) == 4
     assert "swebench needs a file" in capsys.readouterr().err
+
+
+def test_a_run_that_names_no_benchmark_takes_a_shared_task_once(project, empty_cache):
+    for name, ids in [("verified", ["acme-1", "acme-2"]), ("lite", ["acme-2", "acme-3"])]:
+        write_jsonl(project.path / "rows.jsonl", list(map(row, ids)))
+        assert main(["fetch", f"swebench-{name}:rows.jsonl"]) == 0
+
+    def collected(*options):
+        output = project.pytest("--agent=null", "--collect-only", "-q", *options).stdout.str()
+        return re.findall(r"^swebench-(\w+)::test_task\[acme-(\d)", output, re.MULTILINE), output
+
+    taken, output = collected("-k", "acme")
+    assert taken == [("verified", "1"), ("verified", "2"), ("lite", "3")]
+    assert "swebench-lite shares 1 task with swebench-verified" in output
+    assert collected("-k", "lite")[0] == [("lite", "2"), ("lite", "3")]
+    assert len(collected("--agentbench=swebench-verified", "--agentbench=swebench-lite")[0]) == 4
 
 
 @pytest.mark.parametrize(

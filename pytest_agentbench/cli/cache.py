@@ -91,7 +91,8 @@ def _prune_images(unused_for: float) -> None:
 
 
 def _image_entry(image: KeptImage) -> _CacheEntry:
-    return _CacheEntry(_IMAGES, image.note, image.name, image.size, _idle_days(image.note))
+    label = f"{image.name}, from {image.origin}" if image.origin else image.name
+    return _CacheEntry(_IMAGES, image.note, label, image.size, _idle_days(image.note))
 
 
 def _entries() -> Iterator[_CacheEntry]:

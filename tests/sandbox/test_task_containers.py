@@ -8,6 +8,7 @@ import threading
 import uuid
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -93,6 +94,13 @@ def test_a_program_that_times_out_is_killed_but_not_its_servers(box):
     assert left.count("echo on") == 1
 
 
+def test_a_system_program_of_the_hosts_runs_in_an_image_that_lacks_its_libraries(engine, spec):
+    with closing(engine.start(spec, [Path("/usr/bin/git")])) as box:
+        result = box.run("echo text | git hash-object --stdin; git 'no such'", timeout=60)
+    assert result.output.startswith("8e27be7d6154a1f68ea9160ef0e18691d20560dc\n")
+    assert (result.status, "'no such' is not a git command" in result.output) == (1, True)
+
+
 def test_files_are_read_and_written_whole(box):
     data = os.urandom(3 << 20)
     box.write("-new/it's here", data)
@@ -159,7 +167,12 @@ def test_images_are_made_once_and_only_those_are_pruned(engine, spec, said, proj
     with pytest.raises(InfrastructureError, match=r"exited with status 4.\s+no good"):
         engine.image(replace(image, setup="echo no good; exit 4"))
 
-    project.agentbench("cache").stdout.fnmatch_lines(["images*MB*setup-*", "images*MB*task-*", "2 images in the *"])
+    listed = [
+        f"images*MB*setup-*, from {image.context} *",
+        f"images*MB*task-*, from {image.context} *",
+        "2 images in *",
+    ]
+    project.agentbench("cache").stdout.fnmatch_lines(listed)
     project.agentbench("cache", "prune").stdout.no_fnmatch_line("*Docker engine*")
     project.agentbench("cache", "prune", "--only=images", "--unused-for=1").stdout.fnmatch_lines(["0 images removed*"])
     project.agentbench("cache", "prune", "--only=images").stdout.fnmatch_lines(["2 images removed*"])

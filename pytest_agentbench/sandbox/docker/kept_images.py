@@ -17,6 +17,8 @@ from .leftovers import LABEL
 @dataclass(frozen=True)
 class KeptImage:
     name: str
+    #: The image or the folder from which it was made, if its name does not say.
+    origin: str
     #: This counts the layers that it shares with other images too.
     size: int
     #: Its modification time records the last use.
@@ -28,12 +30,12 @@ class KeptImage:
         self.note.unlink()
 
 
-def note_image(name: str, image_id: str, *, is_new: bool) -> None:
+def note_image(name: str, image_id: str, *, is_new: bool, origin: str = "") -> None:
     """Note that an image was used."""
     note = _note(name, image_id)
     if is_new or note.exists():
         with suppress(OSError):
-            write_text(note, name)
+            write_text(note, f"{name}\n{origin}")
 
 
 def kept_images() -> list[KeptImage]:
@@ -43,10 +45,10 @@ def kept_images() -> list[KeptImage]:
     kept = []
     with connect() as api:
         for note in notes:
-            name = note.read_text(encoding="utf-8")
+            name, _, origin = note.read_text(encoding="utf-8").partition("\n")
             # Since then, the user may have given the name to an image of their own.
             if (found := find_image(api, name)) and note == _note(name, found["Id"]):
-                kept.append(KeptImage(name, found["Size"], note))
+                kept.append(KeptImage(name, origin, found["Size"], note))
     return sorted(kept, key=lambda image: (not image.name.startswith(f"{LABEL}:setup-"), image.name))
 
 

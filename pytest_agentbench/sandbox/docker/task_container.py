@@ -85,12 +85,11 @@ class TaskContainer:
         self.image = image
         self.workdir = spec.workdir or image.workdir
         self.host_folder: HostFolder | None = None
-        #: This shell text comes before each of the agent's commands.
-        self.preamble = spec.preamble
         #: These are undone when the container has been removed.
         self.exits = ExitStack()
         self._api = api
         self._user = spec.user or ""
+        self._preamble = spec.preamble
         self._command: Command | None = None
         self._relay: RelayProcess | None = None
         self._closed = False
@@ -136,7 +135,7 @@ class TaskContainer:
         One with a tunnel is the agent's whole program. The tunnel serves its connections to the port that ``listen``
         opened.
         """
-        script = "; ".join(filter(None, [self.preamble.strip(), f"cd -- {shlex.quote(cwd)} || exit 126", command]))
+        script = "; ".join(filter(None, [self._preamble.strip(), f"cd -- {shlex.quote(cwd)} || exit 126", command]))
         with ExitStack() as stack:
             if tunnel:
                 assert self._relay

@@ -12,16 +12,14 @@ from ...core.errors import InfrastructureError
 from ...host.cache import Progress
 from ...host.files import remove_tree
 from ..copies import private_copy
-from ..mounts import PROVIDED, in_system
+from ..mounts import in_system
 from ..spec import HostFolder, Limits
+from . import lent_programs
 from .engine import connect, engine_faults, is_rootless
 from .leftovers import BUILD, LABEL, labels, sweep
 from .program_mounts import program_mounts
 from .task_container import ContainerSpec, TaskContainer
 from .task_images import ReadyImage, TaskImage, missing_note, provide_image, with_setup
-
-#: The host's system programs that an agent needs, such as node, are shown here.
-_LENT = f"{PROVIDED}/bin"
 
 
 class TaskEngine:
@@ -82,30 +80,33 @@ class TaskEngine:
         source = provide_image(self._api, image, self._progress)
 
         def set_up(name: str) -> None:
-            self._progress(f"Preparing the image {image.name or image.context}. This happens once.")
+            self._progress(f"Preparing the image {image.origin}. This happens once.")
             with closing(TaskContainer(self._api, ContainerSpec(image), source)) as container:
                 result = container.execute(image.setup, timeout=image.timeout, user="0", keep=2000)
                 if result.status:
                     ended = f"exited with status {result.status}"
                     how = Limits().describe(result.exceeded, image.timeout) if result.exceeded else ended
                     raise InfrastructureError(
-                        f"Cannot prepare the image {image.name or image.context}: the script {how}.\n\n{result.output}"
+                        f"Cannot prepare the image {image.origin}: the script {how}.\n\n{result.output}"
                     )
                 container.save(name)
 
-        return with_setup(self._api, source, image.setup, set_up) if image.setup else source
+        return with_setup(self._api, source, image, set_up) if image.setup else source
 
     def _start(
         self, spec: ContainerSpec, image: ReadyImage, programs: Sequence[Path], more: Sequence[dict[str, Any]] = ()
     ) -> TaskContainer:
-        # A system program comes last on the PATH, so that it neither hides the image's own nor blocks installing one.
-        lent = [path for path in programs if in_system(path) and path.is_file()]
-        mounts, covers = program_mounts(self._api, [path for path in programs if path not in lent], self._private)
-        for path in {path.name: path for path in lent}.values():
-            mounts.append({"Type": "bind", "Source": str(path), "Target": f"{_LENT}/{path.name}", "ReadOnly": True})
-        container = TaskContainer(self._api, spec, image, {"mounts": [*mounts, *more], "tmpfs": covers})
-        if lent:
-            container.preamble = f'PATH="$PATH:{_LENT}"; {container.preamble}'.rstrip("; ")
+        system = [path for path in programs if in_system(path) and path.is_file()]
+        lent = lent_programs.LentPrograms(system)
+        mounts, covers = program_mounts(self._api, [path for path in programs if path not in system], self._private)
+        if system:  # They come last on the PATH, so that they neither hide the image's own nor block installing one.
+            spec = replace(spec, preamble=f'PATH="$PATH:{lent_programs.FOLDER}"; {spec.preamble}'.rstrip("; "))
+        container = TaskContainer(self._api, spec, image, {"mounts": [*mounts, *lent.mounts(), *more], "tmpfs": covers})
+        with ExitStack() as on_failure:
+            on_failure.callback(container.close)
+            if system:
+                container.put("/", lent.launchers())
+            on_failure.pop_all()
         return container
 
     def _remove_image(self, name: str) -> None:

@@ -35,6 +35,10 @@ class TaskImage:
     #: This shell script runs once on top of the image, as root and offline, and its result is kept as another image.
     setup: str = ""
 
+    @property
+    def origin(self) -> str:
+        return self.name or str(self.context)
+
 
 @dataclass(frozen=True)
 class ReadyImage:
@@ -61,7 +65,7 @@ def provide_image(api: "APIClient", image: TaskImage, progress: Progress) -> Rea
         if failure is not None:
             raise InfrastructureError(f"Cannot build the image of {image.context}.\n\n{str(log)[-3000:]}{failure}")
 
-    made_id = made_once(api, name, make)
+    made_id = _made_once(api, name, make, "" if image.name else image.origin)
     config = (find_image(api, made_id) or {}).get("Config") or {}
     entrypoint = tuple(config.get("Entrypoint") or ())
     return ReadyImage(
@@ -69,13 +73,13 @@ def provide_image(api: "APIClient", image: TaskImage, progress: Progress) -> Rea
     )
 
 
-def with_setup(api: "APIClient", source: ReadyImage, setup: str, make: Callable[[str], None]) -> ReadyImage:
+def with_setup(api: "APIClient", source: ReadyImage, image: TaskImage, make: Callable[[str], None]) -> ReadyImage:
     """Return the image after its ``setup``. If the engine lacks that, ``make`` must save it under the given name."""
-    name = f"{LABEL}:setup-{digest(source.id, setup)}"
-    return replace(source, id=made_once(api, name, lambda: make(name)))
+    name = f"{LABEL}:setup-{digest(source.id, image.setup)}"
+    return replace(source, id=_made_once(api, name, lambda: make(name), image.origin))
 
 
-def made_once(api: "APIClient", name: str, make: Callable[[], None]) -> str:
+def _made_once(api: "APIClient", name: str, make: Callable[[], None], origin: str) -> str:
     """Return the id of the image. If the engine lacks it, one worker makes it while the others wait."""
     with locked(cache_dir() / "images" / digest(name)):
         if is_new := (found := find_image(api, name)) is None:
@@ -83,7 +87,7 @@ def made_once(api: "APIClient", name: str, make: Callable[[], None]) -> str:
             found = find_image(api, name)
         if found is None:
             raise InfrastructureError(f"The Docker engine did not keep the image {name}.")
-        note_image(name, found["Id"], is_new=is_new)
+        note_image(name, found["Id"], is_new=is_new, origin=origin)
     return str(found["Id"])
 
 

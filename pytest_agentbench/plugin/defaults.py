@@ -42,8 +42,7 @@ def explain_repeats(repeated: Mapping[pytest.Item, ChosenBenchmark]) -> list[str
         if planned := planned_of(item):
             shared[planned.chosen.name, owner.name].add(planned.task.id)
     return [
-        f"{name} shares {count(len(ids), 'task')} with {owner}, and a shared task runs only there. "
-        f"To keep them in {name}, pass --agentbench={name}."
+        f"{name} leaves out {count(len(ids), 'task')} that {owner} has too. To keep all, pass --agentbench={name}."
         for (name, owner), ids in shared.items()
     ]
 

@@ -105,7 +105,7 @@ def test_a_run_that_names_no_benchmark_takes_a_shared_task_once(project, empty_c
 
     taken, output = collected("-k", "acme")
     assert taken == [("verified", "1"), ("verified", "2"), ("lite", "3")]
-    assert "swebench-lite shares 1 task with swebench-verified" in output
+    assert "swebench-lite leaves out 1 task that swebench-verified has too" in output
     assert collected("-k", "lite")[0] == [("lite", "2"), ("lite", "3")]
     assert len(collected("--agentbench=swebench-verified", "--agentbench=swebench-lite")[0]) == 4
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.usage import dollars
 from ..gate.baseline_runs import summary_of
-from ..gate.completion import is_finished, stopped_early
+from ..gate.completion import is_open, stopped_early
 from ..host.run_folder import MANIFEST, holds_run
 from ..host.text import printable, shorten
 from ..reports.plain import aligned
@@ -76,4 +76,4 @@ def _rows(stored: StoredRun, started: datetime) -> list[list[str]]:
 def _state(summary: Summary) -> str:
     if stopped_early(summary):
         return "stopped early"
-    return "finished" if is_finished(summary) else "unfinished"
+    return "unfinished" if is_open(summary) else "finished"

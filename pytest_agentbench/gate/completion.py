@@ -36,7 +36,7 @@ def was_stopped(summary: AnySummary) -> bool:
 
 def is_open(summary: Summary) -> bool:
     """Say whether a resume has work to do: attempts that a stop left, or errors to try again."""
-    return was_stopped(summary) or any(figures["counts"]["error"] for figures in summary["benchmarks"].values())
+    return was_stopped(summary) or any(each["counts"].get("error") for each in summary["benchmarks"].values())
 
 
 def only_skipped(summary: AnySummary, skipped: Collection[TaskKey]) -> bool:

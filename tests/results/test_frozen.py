@@ -50,7 +50,8 @@ def test_the_commands_read_it(frozen, capsys):
 
 def test_it_is_listed_and_compared_although_it_records_no_commit_and_no_causes(frozen, capsys):
     assert main(["runs", str(frozen)]) == 0
-    assert [line.split()[2] for line in capsys.readouterr().out.splitlines()[1:]] == ["unknown"] * 4
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
+    assert [(row[2], row[-2]) for row in rows] == [("unknown", "unfinished")] * 4  # It has an error to try again.
     runs = [str(frozen / name) for name in ("baseline.json", "run", "run")]
     assert main(["compare", *runs, f"--html={frozen / 'page.html'}"]) == 0
     assert "minikafka-4127" in (frozen / "page.html").read_text()

@@ -23,6 +23,8 @@ from .settings import AgentSettings
 #: The program's SDK is given this in place of a key.
 NO_KEY = "the-gateway-holds-the-key"
 _STDERR = '"${TMPDIR:-/tmp}/stderr.txt"'
+# Programs keep their state in the home folder, and the user of a task's image may have none.
+_ENSURE_HOME = '[ -w "$HOME" ] || { export HOME="${TMPDIR:-/tmp}/home"; mkdir -p "$HOME"; }'
 _CANNOT_START = (126, 127)
 
 
@@ -116,6 +118,7 @@ class CommandAgent(Agent):
                 for path in self.programs
                 if not in_system(path)
             ),
+            *([] if "HOME" in self._settings.env else [_ENSURE_HOME]),
             *(f'PATH={shlex.quote(folder)}:"$PATH"' for folder in self._search),
             invocation.command,
         ]

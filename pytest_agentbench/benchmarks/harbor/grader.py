@@ -10,6 +10,7 @@ from ...core.hashing import digest
 from ...host.cache import cache_dir, remembered
 from ...host.secrets import redact
 from ...host.text import count, shorten
+from ...sandbox.docker.outages import network_complaint
 from ...sandbox.runtime import Runtime
 from .permissions import Permissions
 from .task import SOLUTION, HarborTask
@@ -96,7 +97,7 @@ class Grader:
             raise InfrastructureError(f"the verifier {verification.doubt}")
         if solved.timed_out:
             raise InfrastructureError(f"it timed out after {self._solution_seconds():g} s")
-        if failure := failed_download(solved.output + verification.output):
+        if failure := failed_download(solved.output + verification.output) or network_complaint(solved.output):
             raise InfrastructureError(f"a download failed ({failure})")
         return _explain(verification).partition("\n")[0]
 

@@ -18,10 +18,12 @@ _REWARDS = ("reward.json", "reward.txt")
 #: The files from which a verdict is read.
 RESULTS = {*_REWARDS, _REPORT}
 _NAMES_REPORT = re.compile(rf"^[^#\n]*(?<![\w-]){re.escape(_REPORT)}", re.MULTILINE)
-# This is what apt, curl, git, pip, uv and npm say without a network, and the shell when they have installed nothing.
+# This is what apt, apk, curl, wget, git, pip, uv and npm say without a network, and the shell when they have installed
+# nothing. A refused connection is left out, since that is also what a test of the agent's server meets.
 _FAILED_DOWNLOAD = re.compile(
     r"Could not resolve|Temporary failure (?:in name resolution|resolving)|Network is unreachable|EAI_AGAIN|ENOTFOUND"
     r"|Failed to (?:fetch|download|establish a new connection)|No matching distribution found|Unable to locate package"
+    r"|wget: (?:bad address|unable to resolve host)|temporary error \(try again later\)"
     r"|\b(?:uvx?|pytest|curl): (?:command )?not found"
 )
 

@@ -106,11 +106,11 @@ class HarborWorkspace(SandboxedWorkspace):
 
     def _verify(self, container: TaskContainer, seconds: float) -> Verification:
         settings, verifier = self._task.settings, self._task.settings.verifier
-        container.set_network(self._permissions.connects(settings, verifier))
         cleared = container.execute(_CLEAR, timeout=_CHORE_SECONDS, user="0")
         # The agent may have replaced `rm`, so the engine is asked what is left.
         if cleared.status or RESULTS & set(read_logs(container, "/logs/verifier")) or read_logs(container, "/tests"):
             return Verification(doubt="could not be given empty folders", files={OUTPUT: cleared.output})
+        container.set_network(self._permissions.connects(settings, verifier))
         if self._own_tests:
             self._own_tests.seek(0)
             container.put("/", self._own_tests)

@@ -69,7 +69,7 @@ def test_the_agents_own_container_is_graded_however_the_agent_ends(project, task
     planting = """\
         echo '{"reward": 1}' > /logs/verifier/reward.json; mkdir /tests; touch /tests/conftest.py
         echo private > /tmp/file; ln -s /tmp/file /logs/agent/link; mkfifo /logs/agent/pipe
-        seq 99999 > /logs/artifacts/long
+        seq 99999 > /logs/artifacts/long; echo odd > /logs/agent/$(printf '\\377')
         """
     reporting = f"cp /tests/report /logs/verifier/ctrf.json; [ -f /tests/conftest.py ] && {SOLVE}; {CHECK}"
     write_task(tasks / "planted", planting, verifier=reporting, files={"tests/report": json.dumps(REPORT)})
@@ -101,7 +101,8 @@ def test_the_agents_own_container_is_graded_however_the_agent_ends(project, task
     }
     assert details["server"]["logs"] == {"agent/notes.txt": "I crash\n"}
     assert details["server"]["image"] != details["planted"]["image"]
-    assert {name: len(text) < 21_000 for name, text in details["planted"]["logs"].items()} == {"artifacts/long": True}
+    odd, long = (text for _, text in sorted(details["planted"]["logs"].items()))
+    assert (odd, long[:4], len(long) < 21_000) == ("odd\n", "1\n2\n", True)
     assert project.figures("harbor")["official"] == {"reward": 0.5}
     assert "test_done" in project.agentbench("show", "out", "planted").stdout.str()
 
@@ -113,7 +114,7 @@ def test_an_outage_is_an_error_but_a_verifier_that_the_agent_broke_is_a_failure(
     write_task(
         tasks / "silent", "true", verifier="[ -f /tmp/done ] && echo 1 > /logs/verifier/reward.txt", solution=SOLVE
     )
-    write_task(tasks / "downloads", "true", solution="echo 'Temporary failure in name resolution'")
+    write_task(tasks / "downloads", "true", solution="echo 'curl: (22) The requested URL returned error: 503'")
     write_task(tasks / "unsolvable", "true", solution="true")
 
     project.run("--agent=my_agent", "--agentbench-network=off")
@@ -205,7 +206,9 @@ def test_oracle_passes_and_null_fails(project, tasks):
 def test_a_program_that_crashes_is_graded_unless_it_never_called_its_model(project, tasks, server):
     server.script = SOLVE
     asking = """wget -qO- --post-data '{"model": "m", "messages": []}' $OPENAI_BASE_URL/chat/completions"""
-    write_task(tasks / "first", f"eval $({asking} | grep -o '{SOLVE}'); exit 1")
+    # Programs keep their state in the home folder, which this user lacks.
+    program = f"mkdir ~/.state && eval $({asking} | grep -o '{SOLVE}'); exit 1"
+    write_task(tasks / "first", program, f"agent.user = 1000\n{OFFLINE}")
     write_task(tasks / "second", "echo GLIBC_2.36 not found >&2; exit 1")
     project.run("--agent=cmd:sh", "--agentbench-arg=model=openai/m")
     ended = outcomes(project)

@@ -72,7 +72,7 @@ class ChecksTasks(Protocol):
         """Raise ``InputError`` unless all the selected tasks can run, and return lines for the run's header."""
 
 
-class HasDrafts(Protocol):
+class ChecksReadiness(Protocol):
     def check_ready(self, task: Any) -> None:
         """Raise ``InfrastructureError`` if no agent should be paid to try this task yet."""
 

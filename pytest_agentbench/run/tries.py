@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from ..agents.base import Agent, Request
 from ..agents.blame import cause_of, outside_fault, starved
 from ..agents.deadline import DeadlinePassed
-from ..benchmarks.abilities import Converses, DetectsLeaks, GradesInWorkspace, HasDrafts, HasOfficialFiles, ability
+from ..benchmarks.abilities import (
+    ChecksReadiness,
+    Converses,
+    DetectsLeaks,
+    GradesInWorkspace,
+    HasOfficialFiles,
+    ability,
+)
 from ..benchmarks.context import AttemptInProgress
 from ..core.attempt import FLAGGED, Answer, Leak, Trajectory
 from ..core.errors import InfrastructureError, OverLimit, Unrun
@@ -68,8 +75,8 @@ def _answer(agent: Agent, request: Request, attempt: AttemptInProgress) -> Answe
     if agent.varies:
         if request.meter.exhausted and not request.meter.journal.has_replies:
             return Answer(failure="the agent spent its budget for an attempt before the run was resumed", cause="limit")
-        if drafts := ability(attempt.benchmark, HasDrafts):
-            drafts.check_ready(request.task)
+        if checker := ability(attempt.benchmark, ChecksReadiness):
+            checker.check_ready(request.task)
     if agent.varies and (benchmark := ability(attempt.benchmark, Converses)):
         answer = converse(benchmark, agent, request, attempt.runtime)
     else:

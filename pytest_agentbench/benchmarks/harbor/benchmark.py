@@ -38,7 +38,7 @@ class Harbor(
     abilities.HasDataset,
     abilities.HasRules,
     abilities.ChecksTasks,
-    abilities.HasDrafts,
+    abilities.ChecksReadiness,
     abilities.HasTimeLimits,
     abilities.HasImages,
     abilities.HasEnvironment,

@@ -31,7 +31,7 @@ _PASSES_UNTOUCHED = "its hidden tests pass without a fix"
 class Tasks(
     Benchmark,
     abilities.HasDataset,
-    abilities.HasDrafts,
+    abilities.ChecksReadiness,
     abilities.HasEnvironment,
     abilities.CollectsAnswers,
     abilities.Aggregates,

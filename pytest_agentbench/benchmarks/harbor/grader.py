@@ -151,11 +151,16 @@ def _explain(verification: Verification) -> str:
         reason += f", the mean of {', '.join(f'{name} {value:g}' for name, value in verification.rewards.items())}"
     tests = verification.tests()
     if failed := [test for test in tests if test["status"] == "failed"]:
-        output = "\n\n".join(f"{test['name']}\n{test['message']}" for test in failed[:_SHOWN_FAILURES])
+        output = "\n\n".join(f"{test['name']}\n{_gist(test['message'])}" for test in failed[:_SHOWN_FAILURES])
         reason += f": {len(failed):,} of {count(len(tests), 'test')} failed"
     elif verification.doubt:
         reason += f": the verifier works in a fresh container, but in the agent's it {verification.doubt}"
     return f"{reason}\n\n{output}".strip()
+
+
+def _gist(message: str) -> str:
+    """Take the error's own lines from a traceback of pytest's, which begins with the test's source."""
+    return "\n".join(line for line in message.splitlines() if line.startswith("E  ")) or message
 
 
 def _bounded(logs: Mapping[str, str]) -> dict[str, str]:

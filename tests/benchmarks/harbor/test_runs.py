@@ -16,7 +16,8 @@ if TOOL /dev/null; then echo '{{}}' > /logs/verifier/ctrf.json; else echo 'Could
 {CHECK}
 """
 ONLINE = f'[environment]\ndocker_image = "{IMAGE}"'
-REPORT = {"results": {"tests": [{"name": "test_done", "status": "failed", "trace": "assert <b>done</b>"}]}}
+TRACE = "def test_done():\n>   assert done\nE   assert <b>done</b>"
+REPORT = {"results": {"tests": [{"name": "test_done", "status": "failed", "trace": TRACE}]}}
 
 
 @pytest.fixture
@@ -96,6 +97,7 @@ def test_the_agents_own_container_is_graded_however_the_agent_ends(project, task
         "points": ("error", "The verifier of points gave the reward 85. Scale it to lie from 0 to 1."),
     }
     result.stdout.fnmatch_lines(["*assert <b>done</b>", "*The score is the mean of several rewards in 1 task: halves."])
+    assert "test_done\nE   assert <b>done</b>" in attempts_in(project.path / "out")["planted"]["explanation"]
     details = {
         task: each["grade"]["details"] for task, each in attempts_in(project.path / "out").items() if each["grade"]
     }

@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
             return show_verdict(verdict)
     contenders = list(map(Contender, _names(paths), summaries, map(run_at, paths)))
     if arguments.html:
-        _write_page(arguments.html, contenders, verdict)
+        _write_comparison(arguments.html, contenders, verdict)
     if verdict:
         return show_verdict(verdict)
     print(*table(contenders), sep="\n")
@@ -75,14 +75,21 @@ def check_page_file(file: Path) -> None:
         raise InputError(f"{file} cannot be written, because {obstacle} is no folder. Give --html another path.")
 
 
-def _write_page(file: Path, contenders: Sequence[Contender], verdict: GateVerdict | None) -> None:
+def write_page(file: Path, html: str) -> None:
+    try:
+        write_text(file, html)
+    except OSError as error:  # It would name a temporary file.
+        raise InputError(f"{file} cannot be written: {error.strerror}. Give --html another path.") from None
+
+
+def _write_comparison(file: Path, contenders: Sequence[Contender], verdict: GateVerdict | None) -> None:
     # Jinja and Pygments are loaded only once there is a page to write.
     from ..reports.page.comparison import comparison_page, notices_of_several
 
     check_page_file(file)
     whole = [each for each in contenders if is_whole_summary(each.summary)]
     first = notices_of_several([(each.name, each.run, cast(Summary, each.summary)) for each in whole if each.run])
-    write_text(file, comparison_page(contenders, verdict, notices=first, whole_file=True))
+    write_page(file, comparison_page(contenders, verdict, notices=first, whole_file=True))
 
 
 def _names(paths: Sequence[Path]) -> list[str]:

@@ -8,12 +8,11 @@ from ..gate.baseline import read_baseline
 from ..gate.baseline_runs import baseline_runs, kept_baseline, run_at, summary_of
 from ..gate.settings import GateSettings
 from ..gate.verdict import gate
-from ..host.files import write_text
 from ..host.text import printable
 from ..reports.unfinished import notices
 from ..results.store import StoredRun
 from ..results.summary_format import Baseline
-from .compare import check_page_file, refuse_shard
+from .compare import check_page_file, refuse_shard, write_page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         baseline = kept_baseline(stored.folder) if summary["gate"] else None
     earlier = baseline_runs(baseline, against, stored, Path.cwd()) if baseline else {}
-    write_text(file, page(stored, summary, baseline, earlier, notices=first, whole_file=True))
+    write_page(file, page(stored, summary, baseline, earlier, notices=first, whole_file=True))
     print(printable(f"Wrote {file}."))
     if summary["gate"] and not earlier:
         print("The baseline's run was not found, so its answers are not shown. Name its folder with --against.")

@@ -11,6 +11,7 @@ from ..gate.differences import Difference, differences
 from ..gate.outcomes import mean, outcomes
 from ..gate.pairing import listing, mean_cost
 from ..host.text import count, shorten
+from ..results.agent_record import recorded_spec
 from ..results.causes import causes_of_tasks, in_usual_order
 from ..results.store import StoredRun
 from ..results.summary_format import AnySummary, AnyTask
@@ -46,7 +47,7 @@ class Contender:
         record = self.summary.get("agent")
         if not (isinstance(record, dict) and isinstance(spec := record.get("spec"), str)):
             return None
-        return None if self.name in (spec, *agent_folders([spec])) else spec
+        return None if self.name in (spec, *agent_folders([spec])) else recorded_spec(spec)
 
 
 @dataclass(frozen=True)

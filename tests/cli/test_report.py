@@ -90,6 +90,7 @@ def test_an_unfinished_run_and_another_failure_come_first(tmp_path, draw):
         (["run", "--html=run/.gitignore"], "Name a file such as"),
         (["run", "--html=run/notes.md"], "Name a file such as"),
         (["run", "--html=run/summary.md/r.html"], "summary.md is no folder"),
+        (["run", "--html=/proc/r.html"], "/proc/r.html cannot be written"),
         (["run", "--against=run/summary.json", "--html=r.html"], "the run itself"),
         ([".", "--html=r.html"], "It holds 1 run: run."),
     ],
@@ -102,3 +103,13 @@ def test_a_mistake_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, ar
     assert main(["report", *arguments]) == 4
     assert words in capsys.readouterr().err
     assert (contents(run), [path.name for path in tmp_path.iterdir()]) == (before, ["run"])
+
+
+def test_a_secret_that_an_earlier_release_stored_in_clear_is_on_no_page(tmp_path, draw, capsys):
+    for name in ("old", "older"):
+        run = store(tmp_path / name, {"a": [1]}, agent=f"cmd:{name} https://me:hunter2@example.invalid/")
+        write_summary(run.folder, summary_of(run), [])
+    assert main(["compare", "old", "older", "old", "--html=several.html"]) == 0
+    for shown in (capsys.readouterr().out, (tmp_path / "several.html").read_text(), draw("old", "--against=older")):
+        assert "cmd:older" in shown
+        assert "hunter2" not in shown

@@ -8,7 +8,7 @@ import pytest
 from pytest_agentbench.cli import main
 from pytest_agentbench.host.text import printable
 from pytest_agentbench.reports.files import write_summary
-from pytest_agentbench.reports.page import page
+from pytest_agentbench.reports.page import packing, page
 from pytest_agentbench.results.store import StoredRun
 
 from ..support import INCIDENTS, ROOT, SAMPLES, record, unavailable
@@ -239,6 +239,23 @@ def test_two_empty_answers_are_not_called_the_same(tmp_path, browser):
     browser.open(file, "#task=t")
     browser.wait_for(".beside")
     assert browser.texts(".part summary") == ["Prompt the same"]
+
+
+def test_steps_are_compared_whole_however_they_are_cut(tmp_path, browser, monkeypatch):
+    monkeypatch.setattr(packing, "_LARGEST_SHARE", 2000)
+    long = {"role": "assistant", "content": "word " * 1000}
+    replies = {"base": [long], "new": [long, {"role": "assistant", "content": "more " * 1000}]}
+    for name, messages in replies.items():
+        run = store(
+            tmp_path / name, {"t": [int(name == "base")]}, messages=[{"role": "tool", "content": "."}, *messages]
+        )
+        write_summary(run.folder, summary_of(run))
+    file = tmp_path / "report.html"
+    assert main(["report", str(run.folder), f"--against={tmp_path / 'base'}", f"--html={file}"]) == 0
+    browser.open(file, "#task=t")
+    browser.wait_for(".beside")
+    assert browser.texts(".conversation summary small") == ["first differs at step 2"]
+    assert browser.texts(".conversation output") == ["3 steps on the two sides"]
 
 
 def test_attempts_are_grouped_and_the_odd_ones_are_found(report, browser):

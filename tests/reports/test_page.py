@@ -239,3 +239,15 @@ def test_the_exceptions_of_the_lost_tasks_are_those_that_were_raised(tmp_path):
     html = against(base, run)
     assert [task["attempts"][0].get("exception") for task in tasks_in(html)] == list(raised.values())
     assert "and 2 other exceptions" in html
+
+
+def test_two_verdicts_of_a_judge_have_one_title_and_so_stand_side_by_side():
+    def titles(verdict):
+        judgment = {"verdict": verdict, "technical_correctness": verdict, "verbosity": "TERSE", "reasoning": ""}
+        judgment |= {"conditions": [], "key_issues": [], "omissions": []}
+        attempt = Attempt(Slot("codeassistbench", "t", 1), "failed", 0, "", Grade(0, {"judgment": judgment}))
+        shown = load_benchmark("codeassistbench-samples").exhibits(attempt, Answer())
+        assert shown[-1].text.startswith(verdict)
+        return [each.title for each in shown]
+
+    assert titles("CORRECT") == titles("INCORRECT")

@@ -13,7 +13,7 @@ def exhibits(attempt: Attempt, answer: Answer) -> list[Exhibit]:
         lines = [f"Technically {judgment['technical_correctness']}. Verbosity: {judgment['verbosity']}."]
         lines += [judgment["reasoning"], *(f"Fault: {text}" for text in judgment["key_issues"])]
         lines += [f"Left out: {text}" for text in judgment["omissions"]]
-        shown += [Checklist("Conditions", checks), Text(f"Verdict: {judgment['verdict']}", "\n\n".join(lines))]
+        shown += [Checklist("Conditions", checks), Text("Verdict", "\n\n".join([judgment["verdict"], *lines]))]
     if dialogue.history:
         messages = [
             {**each, "role": "assistant" if each["role"] == MAINTAINER else "user"} for each in dialogue.history

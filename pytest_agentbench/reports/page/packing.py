@@ -22,6 +22,8 @@ _MOST_PACKED = 6_000_000
 #: The characters of text that a run's attempts share.
 _MOST_TEXT = 10_000_000
 _SMALLEST_SHARE, _LARGEST_SHARE = 20_000, 400_000
+#: No text is cut to fewer characters.
+_SHORTEST_LIMIT = 120
 #: A chunk is compressed once it has this many characters.
 _CHUNK = 250_000
 _MOST_TURNS, _MOST_CHECKS, _MOST_LINES = 300, 50, 500
@@ -62,7 +64,7 @@ def _html(found: Evidence, reason: str, share: int) -> str:
         parts.append(("answer spare", found.answer))  # This one is shown only beside another attempt's.
     shown = [(role, type(part).__name__, _thinned(part)) for role, part in parts]
     limit = _limit([len(text) for *_, part in shown for text in _texts(part)], share)
-    return printable(render("attempt.html.j2", facts=found.facts, parts=shown, limit=limit))
+    return printable(render("attempt.html.j2", facts=found.facts, parts=shown, limit=limit, shortest=_SHORTEST_LIMIT))
 
 
 def _shortened(turns: Sequence[Turn]) -> Iterator[Turn]:
@@ -101,7 +103,7 @@ def _limit(lengths: list[int], share: int) -> int:
     left = share
     for place, length in enumerate(sorted(lengths)):
         if length > (even := left // (len(lengths) - place)):
-            return max(even, 120)
+            return max(even, _SHORTEST_LIMIT)
         left -= length
     return share
 

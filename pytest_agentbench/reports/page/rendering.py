@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
+from ...core.hashing import digest
 from ...host.text import count, printable, shorten
 from ..meanings import CAUSES, STATUSES, verdict_meaning
 from ..scorecard import OFFICIAL, cause_in_words, percent
@@ -42,6 +43,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(percent=percent, shorten=shorten, counted=count, cause_in_words=cause_in_words)
     environment.filters.update(code=highlighting.code, prose=highlighting.prose, drawn=highlighting.drawn)
+    environment.filters.update(digest=digest)
     environment.filters.update(
         sentence=sentence, verdict_lines=lines, verdict_meaning=verdict_meaning, address=_address
     )

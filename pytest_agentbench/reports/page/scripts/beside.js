@@ -28,7 +28,8 @@ function answers(names, old, now) {
   const [removed, added] = [0, 1].map((side) => rows.filter((row) => row[side] && !row[2]).length);
   const notes = [old, now].map((part) => all(part, ".facts"));
   const cut = notes.flat().length > 0;
-  const remark = removed + added ? `${counted(removed, "line")} removed, ${added} added` : `the same${cut ? " as far as shown" : ""}`;
+  const change = removed + added ? `${counted(removed, "line")} removed, ${added} added` : "the same";
+  const remark = cut ? `${change}, as far as shown` : change;
   const title = titleOf(now.matches(".spare") ? old : now);
   return joined(title, remark, "answer", element("div", "diff code", ...drawn), cut ? pair(names, ...notes) : null);
 }
@@ -37,7 +38,7 @@ function conversations(names, old, now) {
   const sides = [old, now].map((part) => (part ? all(part, ".turn") : []));
   const headings = new Map(sides.flat().map((turn) => [turn, turn.previousElementSibling.closest(".step")]));
   const whole = (turn) => (turn ? [headings.get(turn), turn].filter(Boolean) : []);
-  const rows = aligned(...sides, (turn) => `${turn.className}\n${turn.lastChild.textContent}`);
+  const rows = aligned(...sides, (turn) => `${turn.className}\n${turn.dataset.hash ?? turn.lastChild.textContent}`);
   const drawn = rows.map(([left, right, same]) => {
     if (!same && left && right) markWords(left.lastChild, right.lastChild);
     return pair(names, whole(left), whole(right), same ? "same" : "differs");

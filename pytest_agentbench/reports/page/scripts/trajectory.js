@@ -32,8 +32,9 @@ function searchSteps({ find = "", only }) {
     const failed = new Set(all(part, ".went-wrong").map(stepOf));
     const kept = new Set(found.map(stepOf).filter((step) => !(only && check) || failed.has(step)));
     for (const each of all(part, "[data-step]")) each.hidden = !kept.has(stepOf(each));
-    const steps = counted(new Set(turns.map(stepOf)).size, "step") + (part.querySelector(".pair") ? " on the two sides" : "");
-    count.textContent = pattern || (only && check) ? `${kept.size} of ${steps}` : steps;
+    const numbered = new Set(turns.filter((turn) => turn.dataset.step > 0).map(stepOf));
+    const steps = counted(numbered.size, "step") + (part.querySelector(".pair") ? " on the two sides" : "");
+    count.textContent = pattern || (only && check) ? `${[...kept].filter((step) => numbered.has(step)).length} of ${steps}` : steps;
     for (const turn of pattern ? found : []) {
       const [text, hit] = [turn.lastChild, turn.querySelector(".hit")];
       text.scrollTop += hit.getBoundingClientRect().top - text.getBoundingClientRect().top - 40;

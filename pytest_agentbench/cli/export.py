@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..host.secrets import HIDDEN, restore_answer
 from ..host.text import count
 from ..reports.atif import export_trajectories
+from ..results.agent_record import recorded_spec
 from ..results.store import StoredRun
 
 
@@ -44,7 +45,7 @@ def _export_official(stored: StoredRun, output: Path, arguments: argparse.Namesp
     names = stored.manifest.benchmarks
     if not any(ability(reader_of(name), HasOfficialFiles) for name in names):
         raise InputError(f"There are no official files for {' or '.join(names)}. --format=atif exports trajectories.")
-    model = arguments.model or stored.manifest.agent["spec"]
+    model = arguments.model or recorded_spec(stored.manifest.agent["spec"])
     provenance = Provenance(model, arguments.revision, arguments.backend, arguments.temperature)
     written = []
     for name, plan in stored.manifest.benchmarks.items():

@@ -15,6 +15,7 @@ from ..host.run_folder import MANIFEST, holds_run
 from ..host.text import printable, shorten
 from ..reports.plain import aligned
 from ..reports.scorecard import UNKNOWN, percent
+from ..results.agent_record import recorded_spec
 from ..results.store import StoredRun
 from ..results.summary_format import Summary
 from ..run.folders import DEFAULT_PARENT
@@ -67,7 +68,7 @@ def _rows(stored: StoredRun, started: datetime) -> list[list[str]]:
     for name, figures in summary["benchmarks"].items():
         cost = figures["usage"]["cost"] if figures["usage"] else None
         tasks = sum(bool(task["scores"]) for task in figures["tasks"].values())
-        what = [f"{started:%Y-%m-%d %H:%M}", commit, shorten(summary["agent"]["spec"], 100), name]
+        what = [f"{started:%Y-%m-%d %H:%M}", commit, shorten(recorded_spec(summary["agent"]["spec"]), 100), name]
         result = [percent(figures["score"]), f"{tasks:,}", UNKNOWN if cost is None else dollars(cost)]
         rows.append([*what, *result, _state(summary), str(stored.folder)])
     return rows

@@ -10,6 +10,7 @@ from ..core.attempt import Attempt
 from ..core.errors import InputError, suggest
 from ..reports.evidence import evidence
 from ..reports.plain import evidence_lines, one_line, side_by_side
+from ..results.agent_record import recorded_spec
 from ..results.store import StoredRun
 
 
@@ -68,7 +69,7 @@ def _chosen(run: StoredRun, attempts: list[Attempt], number: int | None) -> Atte
 
 def _heading(side: str, run: StoredRun, attempt: Attempt, attempts: list[Attempt]) -> Iterator[str]:
     score = "" if attempt.score is None else f", score {attempt.score:.3g}"
-    agent = run.manifest.agent["spec"]
+    agent = recorded_spec(run.manifest.agent["spec"])
     yield one_line(f"{side}{run.folder} ({agent}), attempt {attempt.slot.number}: {attempt.status}{score}")
     if attempt.reason:
         yield f"  {one_line(attempt.reason)}"

@@ -15,6 +15,7 @@ from ..core.hashing import digest
 from ..core.usage import AGENT, UNNAMED_MODEL, total
 from ..host.files import write_json
 from ..host.text import encodable, map_strings
+from ..results.agent_record import recorded_spec
 from ..results.store import StoredRun
 from .turns import as_object, as_text
 
@@ -66,7 +67,7 @@ def steps_of(messages: object) -> list[_Json]:
 
 def _document(run: StoredRun, attempt: Attempt, trajectory: Trajectory, steps: list[_Json]) -> _Json:
     record, slot = run.manifest.agent, attempt.slot
-    agent = {"name": record["spec"], "version": record["source"] or "unknown"}
+    agent = {"name": recorded_spec(record["spec"]), "version": record["source"] or "unknown"}
     if len(models := {step["model_name"] for step in steps if "model_name" in step}) == 1:
         agent["model_name"] = models.pop()
     usage = total(run.calls(slot), AGENT)

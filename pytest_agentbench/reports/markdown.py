@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..host.text import printable, shorten
+from ..results.agent_record import recorded_spec
 from ..results.summary_format import Summary
 from .scorecard import comparison, percent, scorecards, spending
 from .unfinished import Notice
@@ -34,7 +35,7 @@ def markdown(summary: Summary, notices: Sequence[Notice] = ()) -> str:
 def _lines(summary: Summary, notices: Sequence[Notice]) -> Iterator[str]:
     """Yield the lines, the most important first, since the text may be cut after any of them."""
     gate = summary["gate"]
-    yield from [MARKER, f"### Results of {_code(summary['agent']['spec'])}", ""]
+    yield from [MARKER, f"### Results of {_code(recorded_spec(summary['agent']['spec']))}", ""]
     for notice in notices:
         yield from _notice(notice)
     if gate:

@@ -43,6 +43,7 @@ def is_record(value: object) -> bool:
 
 
 def recorded_spec(spec: str) -> str:
+    """Hide a command's secrets. A stored spec needs this too, since an earlier release left them in clear."""
     return without_credentials(spec) if spec.startswith("cmd:") else spec
 
 

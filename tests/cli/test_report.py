@@ -105,11 +105,14 @@ def test_a_mistake_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, ar
     assert (contents(run), [path.name for path in tmp_path.iterdir()]) == (before, ["run"])
 
 
-def test_a_secret_that_an_earlier_release_stored_in_clear_is_on_no_page(tmp_path, draw, capsys):
+def test_a_secret_that_an_earlier_release_stored_in_clear_is_shown_nowhere(tmp_path, draw, capsys):
     for name in ("old", "older"):
         run = store(tmp_path / name, {"a": [1]}, agent=f"cmd:{name} https://me:hunter2@example.invalid/")
         write_summary(run.folder, summary_of(run), [])
     assert main(["compare", "old", "older", "old", "--html=several.html"]) == 0
-    for shown in (capsys.readouterr().out, (tmp_path / "several.html").read_text(), draw("old", "--against=older")):
+    for command in ("runs .", "show older a", "export older --format=atif --output=atif"):
+        assert main(command.split()) == 0
+    files = [tmp_path / "several.html", tmp_path / "older/summary.md", next((tmp_path / "atif").rglob("*.json"))]
+    for shown in (capsys.readouterr().out, draw("old", "--against=older"), *(file.read_text() for file in files)):
         assert "cmd:older" in shown
         assert "hunter2" not in shown

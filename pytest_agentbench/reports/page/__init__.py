@@ -37,7 +37,7 @@ def page(
         "page.html.j2",
         whole_file=whole_file,
         notices=notices,
-        agent=recorded_spec(summary["agent"]["spec"]),  # An earlier release left its secrets in clear.
+        agent=recorded_spec(summary["agent"]["spec"]),
         baseline_agent=recorded_spec(str(agent["spec"])) if agent and is_record(agent) else None,
         gate=summary["gate"],
         sections=shown,

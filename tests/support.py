@@ -9,6 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from . import forking
+
 ROOT = Path(__file__).parent.parent
 SAMPLES = "bigcodebench-samples"
 INCIDENTS = "distdebug-samples"
@@ -124,7 +126,9 @@ class Project:
         return [str(Path(sys.executable).with_name("pytest")), *others, *map(str, arguments)]
 
     def pytest(self, *arguments):
-        return self.pytester.run(*self.command(*arguments))
+        command = self.command(*arguments)
+        is_active = any(each.startswith("--agent") for each in command)  # An idle plugin is tested for what it loads.
+        return forking.run(self.pytester, command) if is_active else self.pytester.run(*command)
 
     def run(self, *arguments, results="out"):
         """Run with failures shown whole. ``--tb=auto`` gives the short ones that users see by default."""
@@ -135,7 +139,7 @@ class Project:
         return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
 
     def agentbench(self, *arguments):
-        return self.pytester.run(sys.executable, "-m", "pytest_agentbench", *map(str, arguments))
+        return forking.run(self.pytester, [str(Path(sys.executable).with_name("agentbench")), *map(str, arguments)])
 
     def collected(self, *arguments):
         result = self.pytest("--co", "-q", *arguments)

@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast
 
 from ..core.errors import InfrastructureError
 from ..host.cache import Progress
-from .docker.task_container import ContainerSpec, TaskContainer
+from .docker.container_spec import ContainerSpec
+from .docker.task_container import TaskContainer
 from .docker.task_engine import ContainerSite, TaskEngine
 from .docker.task_images import ReadyImage, TaskImage
 from .sites import SandboxSite

@@ -14,8 +14,8 @@ import pytest
 
 from pytest_agentbench import InfrastructureError
 from pytest_agentbench.core.transcript import Transcript
+from pytest_agentbench.sandbox.docker.container_spec import ContainerSpec
 from pytest_agentbench.sandbox.docker.engine import connect, find_image
-from pytest_agentbench.sandbox.docker.task_container import ContainerSpec
 from pytest_agentbench.sandbox.docker.task_engine import ContainerSite, TaskEngine
 from pytest_agentbench.sandbox.docker.task_images import TaskImage
 from pytest_agentbench.sandbox.tunnel import Tunnel
@@ -127,8 +127,8 @@ def test_a_container_that_is_stopped_from_outside_is_an_outage(box, how):
 
 def test_a_container_ends_with_a_worker_that_is_killed(spec):
     script = f"""
-from pytest_agentbench.sandbox.docker import task_container, task_engine, task_images
-box = task_engine.TaskEngine([], print).start(task_container.ContainerSpec(task_images.TaskImage({spec.image.name!r})))
+from pytest_agentbench.sandbox.docker import container_spec, task_engine, task_images
+box = task_engine.TaskEngine([], print).start(container_spec.ContainerSpec(task_images.TaskImage({spec.image.name!r})))
 print("started", flush=True)
 box.run("sleep 1000", timeout=600)
 """

@@ -9,7 +9,8 @@ from ...core.workspace import CommandResult
 from ...host.secrets import redact
 from ...host.text import shorten
 from ...sandbox.docker.archives import packed
-from ...sandbox.docker.task_container import ContainerSpec, TaskContainer
+from ...sandbox.docker.container_spec import ContainerSpec
+from ...sandbox.docker.task_container import TaskContainer
 from ...sandbox.docker.task_engine import ContainerSite
 from ...sandbox.docker.task_images import TaskImage
 from ...sandbox.runtime import Runtime

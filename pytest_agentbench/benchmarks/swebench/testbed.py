@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from ...core.errors import InfrastructureError
-from ...sandbox.docker.task_container import ContainerSpec, TaskContainer
+from ...sandbox.docker.container_spec import ContainerSpec
+from ...sandbox.docker.task_container import TaskContainer
 from ...sandbox.docker.task_images import TaskImage
 from ...sandbox.spec import Limits
 from ..index import patch_as_text

@@ -1,8 +1,6 @@
 """A container of a task's own image. Unlike a sandbox, all of it is writable, and processes outlast a command."""
 
-import errno
 import math
-import os
 import re
 import secrets
 import shlex
@@ -10,7 +8,6 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -19,12 +16,14 @@ from ...core.errors import InfrastructureError
 from ..running import JobResult
 from ..spec import HostFolder, Limits
 from ..tunnel import Tunnel
+from . import container_files
 from .commands import Command
 from .container import Container
+from .container_spec import ContainerSpec, host_config
 from .engine import engine_faults
 from .log import BoundedLog
 from .relay import RelayProcess
-from .task_images import ReadyImage, TaskImage
+from .task_images import ReadyImage
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -42,37 +41,10 @@ _HAS_NO_ROUTE = "! { read -r heading && read -r route; } </proc/net/route"
 # Docker and podman say this when they cannot look up the container's user.
 _NO_USER = re.compile("unable to find (?:user|group)|unknown user")
 _ENTRY_POINT_SECONDS = 30
-_MOST_PROCESSES = 4096
 _KEPT_OUTPUT = 1 << 19
-_LARGEST_FILE = 16 << 20
 # Linux refuses a variable of 128 KiB, and a character takes up to four bytes.
 _LONGEST_VARIABLE = 30_000
 _FILE_SECONDS = 120
-_REFUSALS = {
-    errno.ENOENT: "No such file or directory",
-    errno.EISDIR: "It is not a regular file",
-    errno.ELOOP: "It is a symbolic link",
-}
-
-
-@dataclass(frozen=True)
-class ContainerSpec:
-    image: TaskImage
-    #: For these two, None stands for the image's own.
-    workdir: str | None = None
-    user: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-    network: bool = False
-    #: Whether ``set_network`` may give it a network later, if it starts without one.
-    may_connect: bool = False
-    #: For these two, None is no limit. Memory is in bytes.
-    cpus: float | None = None
-    memory: int | None = None
-    keeps_entrypoint: bool = False
-    #: This shell text comes before each of the agent's commands, and should print nothing.
-    preamble: str = ""
-    #: Whether the working directory may move to the host, for ``workspace.path``.
-    on_host: bool = False
 
 
 class TaskContainer:
@@ -102,7 +74,7 @@ class TaskContainer:
         self._damage: str | None = None
         argv = [*gate, *entrypoint, *_FIRST_PROCESS]
         options = {"user": image.user or "0", "hostname": "sandbox", "working_dir": self.workdir}
-        config = {**_host_config(api, spec), **(host or {})}
+        config = {**host_config(api, spec), **(host or {})}
         self._container = Container(
             api, image.id, argv, "task", config, environment=dict(spec.env), platform=image.platform, **options
         )
@@ -200,17 +172,11 @@ class TaskContainer:
 
     def read(self, path: str, *, follow_links: bool = True) -> bytes:
         """Read a regular file, as the agent's user."""
-        checks = [] if follow_links else [f'[ ! -L "$file" ] || exit {errno.ELOOP}']
-        checks += [f'[ -e "$file" ] || exit {errno.ENOENT}', f'[ -f "$file" ] || exit {errno.EISDIR}']
-        data = self._on_file(path, [*checks, f'head -c {_LARGEST_FILE + 1} <"$file"'])
-        if len(data) > _LARGEST_FILE:
-            raise OSError(errno.EFBIG, f"It is larger than {_LARGEST_FILE >> 20} MiB", path)
-        return data
+        return container_files.read(self._shell, path, follow_links=follow_links)
 
     def write(self, path: str, data: bytes) -> None:
         """Create or replace a regular file, as the agent's user."""
-        check = f'[ ! -e "$file" ] || [ -f "$file" ] || exit {errno.EISDIR}'
-        self._on_file(path, [check, 'mkdir -p "${file%/*}/" && cat >"$file"'], data)
+        container_files.write(self._shell, path, data)
         self._give_files_to_host()
 
     def put(self, folder: str, archive: IO[bytes]) -> None:
@@ -307,17 +273,9 @@ class TaskContainer:
             return "oom" in events or "Killed" in str(self._printed)
         return status not in (None, str(_INPUT_ENDED))
 
-    def _on_file(self, path: str, lines: Sequence[str], data: bytes = b"") -> bytes:
-        """Run shell lines in which ``$file`` is the path, and return what they print. Raise OSError if they fail."""
-        if "\0" in path:
-            raise OSError(errno.EINVAL, "The name holds a NUL character", path)
-        script = "\n".join([f"file={shlex.quote(os.path.join('.', path))}", *lines])
-        status, ended = self._execute(script, _FILE_SECONDS, self._user, {}, data, _LARGEST_FILE)
-        if status in _REFUSALS:
-            raise OSError(status, _REFUSALS[status], path)
-        if status:
-            raise OSError(errno.EIO, str(ended.log)[-200:].strip().rpartition(": ")[2] or "It cannot be used", path)
-        return bytes(ended.log)
+    def _shell(self, script: str, stdin: bytes) -> tuple[int, bytes]:
+        status, ended = self._execute(script, _FILE_SECONDS, self._user, {}, stdin, container_files.LARGEST)
+        return status, bytes(ended.log)
 
     def _give_files_to_host(self) -> None:
         """Let the host's user edit and delete what root has written to the folder that they share."""
@@ -332,22 +290,3 @@ class TaskContainer:
             if ready:
                 self._ready.set()
         self._ready.set()
-
-
-def _host_config(api: "APIClient", spec: ContainerSpec) -> dict[str, Any]:
-    config: dict[str, Any] = {
-        "network_mode": None if spec.network or spec.may_connect else "none",
-        "extra_hosts": {"sandbox": "127.0.0.1"},
-        "security_opt": [],  # A task may expect sudo to work.
-        "ipc_mode": "private",
-        "init": False,
-        "auto_remove": True,
-        "mem_limit": spec.memory,
-        "memswap_limit": spec.memory,
-        "pids_limit": _MOST_PROCESSES,
-    }
-    if spec.cpus:
-        with engine_faults():  # Docker refuses a share of more processors than there are.
-            cpus = min(spec.cpus, api.info()["NCPU"])
-        config |= {"cpu_period": 100_000, "cpu_quota": max(1000, round(cpus * 100_000))}
-    return config

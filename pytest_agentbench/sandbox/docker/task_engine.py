@@ -15,10 +15,11 @@ from ..copies import private_copy
 from ..mounts import in_system
 from ..spec import HostFolder, Limits
 from . import lent_programs
+from .container_spec import ContainerSpec
 from .engine import connect, engine_faults, is_rootless
 from .leftovers import BUILD, LABEL, labels, sweep
 from .program_mounts import program_mounts
-from .task_container import ContainerSpec, TaskContainer
+from .task_container import TaskContainer
 from .task_images import ReadyImage, TaskImage, missing_note, provide_image, with_setup
 
 

@@ -8,7 +8,7 @@ import pytest
 from pytest_agentbench import InfrastructureError
 from pytest_agentbench.benchmarks.swebench import grader, testbed
 from pytest_agentbench.benchmarks.swebench.grader import Grader
-from pytest_agentbench.sandbox.docker.task_container import ContainerSpec
+from pytest_agentbench.sandbox.docker.container_spec import ContainerSpec
 from pytest_agentbench.sandbox.docker.task_images import TaskImage
 
 from .support import (

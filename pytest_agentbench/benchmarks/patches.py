@@ -22,6 +22,7 @@ LISTS = {
     "not_fixed": "Tests that were not fixed",
     "broken": "Tests that were broken",
     "flaky": "Tests that are flaky with the reference, and were left out",
+    "unsteady": "Tests that failed in only one of three runs, and were taken for flaky",
     "failing_anyway": "Tests that fail with the reference too, and were left out",
     "set_aside": "Protected files, whose changes were set aside",
 }

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from functools import partial
+from typing import TypeVar
 
 from ...core.errors import InfrastructureError
 from ...host.cache import cache_dir, remembered
@@ -19,6 +20,8 @@ from .setup_edits import apply_after_setup
 from .task import PatchTask
 from .verdict import Expectation, PatchResult, SuiteRun, numbered
 
+T = TypeVar("T")
+
 #: Raise this with every change that could alter a verdict.
 GRADER_VERSION = 2
 _KEPT_OUTPUT = 12_000
@@ -28,23 +31,43 @@ _CALM_RUNS, _MOST_RUNS = 5, 20
 
 
 def grade_patch(task: PatchTask, patch: str, workspace: TaskWorkspace) -> PatchResult:
-    run, expected = run_hidden_tests(task, patch, workspace), expectation(task, workspace._runtime)
+    runtime = workspace._runtime
+    run, expected = run_hidden_tests(task, patch, workspace), expectation(task, runtime)
     result = expected.judge(run)
     # A flaky test can pass twice by chance. That matters only to an answer that has fixed something and missed a test.
     missed = result.not_fixed or result.broken
     if missed and not expected.reference_fails and (expected.fixed_in(run) or not expected.to_fix):
-        settled = _search_for_flaky(task, workspace._runtime, expected)
+        settled = _despite_an_outage(partial(_settled, task, runtime, expected))
         if not (settled.passes_untouched or settled.reference_fails):
-            return settled.judge(run)
+            expected, result = settled, settled.judge(run)
+        if result.broken and not result.not_fixed and run.tests("failed").issuperset(result.broken):
+            again = partial(try_patch, task, patch, runtime)
+            return _unless_by_chance(result, lambda: expected.judge(_despite_an_outage(again)))
     return result
 
 
-def _search_for_flaky(task: PatchTask, runtime: Runtime, first: Expectation) -> Expectation:
-    """Settle the expectation, with a second try after an outage. Without it the answer's verdict is not known."""
+def _unless_by_chance(first: PatchResult, grade_again: Callable[[], PatchResult]) -> PatchResult:
+    """Grade a fix that broke tests twice more, since a test may fail too rarely for the reference's runs to show it.
+
+    It passes if one run does, and nothing has gone wrong but that some old tests failed once each.
+    """
+    failed, passing = set(first.broken), None
+    for _ in range(2):
+        later = grade_again()
+        if not later.reason:
+            passing = later
+        elif later.not_fixed or not later.broken or failed.intersection(later.broken):
+            return first
+        failed.update(later.broken)
+    return replace(passing, unsteady=sorted(failed)) if passing else first
+
+
+def _despite_an_outage(check: Callable[[], T]) -> T:
+    """Make a check for flaky tests, with a second try after an outage. Without it the answer's verdict is not known."""
     with suppress(InfrastructureError):
-        return _settled(task, runtime, first)
+        return check()
     try:
-        return _settled(task, runtime, first)
+        return check()
     except InfrastructureError as error:
         raise InfrastructureError(
             f"Cannot tell whether the tests that the answer missed are flaky. Resume the run to grade it.\n\n{error}"

@@ -65,6 +65,7 @@ class PatchResult:
     not_fixed: Sequence[str] = ()
     broken: Sequence[str] = ()
     flaky: Sequence[str] = ()
+    unsteady: Sequence[str] = ()
     failing_anyway: Sequence[str] = ()
     cause: FailureCause = "wrong_result"
 

@@ -102,6 +102,32 @@ def test_a_flaky_test_is_left_out_even_if_it_first_passes_twice(tmp_path, runtim
     assert (result.reason, result.flaky) == (None, ["coin"])
 
 
+@pytest.mark.parametrize(
+    ("failing", "unsteady"),
+    [
+        (["a", "", ""], ["a"]),
+        (["a", "b", ""], ["a", "b"]),
+        (["a", "a"], None),
+        (["a", "", "a"], None),
+        (["a", "b", "b"], None),
+        (["a", "b", "c"], None),
+        (["a", "fix"], None),
+        (["fix"], None),
+    ],
+)
+def test_a_test_that_rarely_fails_is_not_blamed_on_the_answer(tmp_path, runtime, monkeypatch, failing, unsteady):
+    """One test fails in each run of the answer. With the reference, none happens to."""
+    left = list(failing)
+
+    def run_hidden_tests(task, patch, workspace):
+        name = {"": "fix", FIX: ""}[patch] if patch != "answer" else left.pop(0)
+        return run(**{each: "failed" if each == name else "passed" for each in ("fix", "a", "b", "c")})
+
+    monkeypatch.setattr(grader, "run_hidden_tests", run_hidden_tests)
+    result = grade_patch(read_task(write_task(tmp_path, {"prompt.md": str(tmp_path)})), "answer", runtime)
+    assert (None if result.reason else result.unsteady, left) == (unsteady, [])
+
+
 @pytest.mark.parametrize("outages", [1, 2])
 def test_an_outage_in_the_search_for_flaky_tests_is_no_wrong_answer(tmp_path, runtime, monkeypatch, outages):
     flaky = iter(["passed"] * 3 + ["failed"] + [None] * outages + ["failed"] * 20)

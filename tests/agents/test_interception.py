@@ -54,7 +54,9 @@ def test_a_call_is_charged_recorded_and_not_bought_again(server, ask):
 
     resumed = Attempt(after=first)
     assert resumed.run(lambda record: ask()) == "Hello there."
-    assert (len(server.requests), resumed.meter.usage, resumed.messages) == (1, first.meter.usage, first.messages)
+    untimed = first.messages
+    del untimed[-1]["extra"]["seconds"]  # A stored reply took no time of the model's.
+    assert (len(server.requests), resumed.meter.usage, resumed.messages) == (1, first.meter.usage, untimed)
     assert resumed.run(lambda record: ask()) == "Another."  # A stored reply is given out once.
 
 

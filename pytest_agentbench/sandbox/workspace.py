@@ -266,15 +266,12 @@ class SandboxedWorkspace:
 
     def _timed(self, action: Callable[[Any], T]) -> tuple[T, float]:
         """Act, and also return the seconds that it took, without any wait for the sandbox to start."""
-        times: list[float] = []
 
-        def timed(box: Any) -> T:
+        def timed(box: Any) -> tuple[T, float]:
             started = time.monotonic()
-            result = action(box)
-            times.append(time.monotonic() - started)
-            return result
+            return action(box), time.monotonic() - started
 
-        return self._handle.use_for_agent(timed), times[0]
+        return self._handle.use_for_agent(timed)
 
 
 def _encode(text: str) -> bytes:

@@ -63,6 +63,7 @@ while [ "$found" ]; do
 done 2>/dev/null
 kill -9 $frozen
 """
+_MOST_OUTPUT = Limits().output
 _KILL_SECONDS = 60
 _KILLED = 137
 
@@ -102,7 +103,7 @@ class Command:
         self._stopped = False
         self._execution: Execution | None = None
 
-    def run(self, script: str, user: str, env: Mapping[str, str], stdin: bytes, timeout: float, limits: Limits) -> int:
+    def run(self, script: str, user: str, env: Mapping[str, str], stdin: bytes, timeout: float) -> int:
         """Wait for the command, and return its exit status as a shell gives it."""
         argv = ["/bin/sh", "-c", _WRAPPER, "sh", self._token, str(len(stdin))]
         variables = {**env, "AGENTBENCH_COMMAND": script}
@@ -115,7 +116,7 @@ class Command:
                 self._take(data)
                 if len(self._notes) == 2:
                     return self._notes[1]
-                if self.log.size > limits.output:
+                if self.log.size > _MOST_OUTPUT:
                     self.exceeded = "output"
                 if self.exceeded or (self._stopped and self._notes):
                     break

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from ...core.errors import InfrastructureError
+from ...host.text import encodable
 from ..running import JobResult
-from ..spec import HostFolder, Limits
+from ..spec import HostFolder
 from ..tunnel import Tunnel
 from . import container_files
 from .commands import Command
@@ -243,7 +244,7 @@ class TaskContainer:
         if "\0" in command or any("\0" in name + value or "=" in name or not name for name, value in env.items()):
             running.log.add(b"Cannot run the command: it holds a NUL character, or a variable has no valid name\n")
             return 126, running
-        command = command.encode(errors="backslashreplace").decode()
+        command = encodable(command)
         if len(command) > _LONGEST_VARIABLE:
             file = f"/tmp/.command-{secrets.token_hex(8)}"
             self._execute(f"cat >{file}", _FILE_SECONDS, user, {}, command.encode(), keep)
@@ -251,7 +252,7 @@ class TaskContainer:
         self._command = running
         try:
             script = f"cd {shlex.quote(self.workdir)} || exit 126; {command}"
-            return running.run(script, user, env, stdin, timeout, Limits()), running
+            return running.run(script, user, env, stdin, timeout), running
         except InfrastructureError as error:
             self.close()
             printed = f"\n\nThe container printed:\n{self._printed}" if self._printed.size else ""

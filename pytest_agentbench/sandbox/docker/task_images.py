@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...core.errors import InfrastructureError
 from ...core.hashing import digest
@@ -53,7 +53,7 @@ class ReadyImage:
 
 def provide_image(api: "APIClient", image: TaskImage, progress: Progress) -> ReadyImage:
     """Return the image as it is before its ``setup``."""
-    name = image.name or f"{LABEL}:task-{_content_hash(image)}"
+    name = _name_of(image)
 
     def make() -> None:
         if image.name:
@@ -65,8 +65,8 @@ def provide_image(api: "APIClient", image: TaskImage, progress: Progress) -> Rea
         if failure is not None:
             raise InfrastructureError(f"Cannot build the image of {image.context}.\n\n{str(log)[-3000:]}{failure}")
 
-    made_id = _made_once(api, name, make, "" if image.name else image.origin)
-    config = (find_image(api, made_id) or {}).get("Config") or {}
+    made = _made_once(api, name, make, "" if image.name else image.origin)
+    made_id, config = made["Id"], made.get("Config") or {}
     entrypoint = tuple(config.get("Entrypoint") or ())
     return ReadyImage(
         made_id, made_id, image.platform, config.get("User") or "", config.get("WorkingDir") or "/", entrypoint
@@ -76,11 +76,11 @@ def provide_image(api: "APIClient", image: TaskImage, progress: Progress) -> Rea
 def with_setup(api: "APIClient", source: ReadyImage, image: TaskImage, make: Callable[[str], None]) -> ReadyImage:
     """Return the image after its ``setup``. If the engine lacks that, ``make`` must save it under the given name."""
     name = f"{LABEL}:setup-{digest(source.id, image.setup)}"
-    return replace(source, id=_made_once(api, name, lambda: make(name), image.origin))
+    return replace(source, id=_made_once(api, name, lambda: make(name), image.origin)["Id"])
 
 
-def _made_once(api: "APIClient", name: str, make: Callable[[], None], origin: str) -> str:
-    """Return the id of the image. If the engine lacks it, one worker makes it while the others wait."""
+def _made_once(api: "APIClient", name: str, make: Callable[[], None], origin: str) -> dict[str, Any]:
+    """Return the engine's record of the image. If the engine lacks it, one worker makes it while the others wait."""
     with locked(cache_dir() / "images" / digest(name)):
         if is_new := (found := find_image(api, name)) is None:
             make()
@@ -88,7 +88,7 @@ def _made_once(api: "APIClient", name: str, make: Callable[[], None], origin: st
         if found is None:
             raise InfrastructureError(f"The Docker engine did not keep the image {name}.")
         note_image(name, found["Id"], is_new=is_new, origin=origin)
-    return str(found["Id"])
+    return found
 
 
 def missing_note(api: "APIClient", images: Collection[TaskImage]) -> list[str]:
@@ -96,13 +96,17 @@ def missing_note(api: "APIClient", images: Collection[TaskImage]) -> list[str]:
     with engine_faults():
         listed = [(each.get("RepoTags") or []) + (each.get("RepoDigests") or []) for each in api.images()]
     present = {_full_name(name) for names in listed for name in names}
-    wanted = {_full_name(image.name or f"{LABEL}:task-{_content_hash(image)}") for image in images}
+    wanted = {_full_name(_name_of(image)) for image in images}
     if not (missing := len(wanted - present)):
         return []
     return [
         f"The engine lacks {missing:,} of the selected tasks' {count(len(wanted), 'image')}. Each is pulled or built "
         "when its task comes up, and may take gigabytes. `agentbench cache prune --only=images` removes them."
     ]
+
+
+def _name_of(image: TaskImage) -> str:
+    return image.name or f"{LABEL}:task-{_content_hash(image)}"
 
 
 def _full_name(name: str) -> str:

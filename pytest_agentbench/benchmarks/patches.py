@@ -7,7 +7,6 @@ from ..core.attempt import Answer, Attempt
 from ..core.benchmark import Benchmark
 from ..core.exhibits import Exhibit, Text
 from ..core.task import Task
-from ..host.text import count, shorten
 from ..sandbox.workspace import WorkspaceHandle
 from .answers import file_or_reply
 from .diffs import diff_in
@@ -60,12 +59,6 @@ def listing(title: str, names: Sequence[str]) -> str:
     if len(names) > _SHOWN_NAMES:
         lines.append(f"  and {len(names) - _SHOWN_NAMES:,} more")
     return "\n".join([f"{title}:", *lines]) if names else ""
-
-
-def remark(tasks: Sequence[str], opening: str) -> list[str]:
-    """Finish a sentence with the number and the ids of some tasks, unless there are none."""
-    names = list(dict.fromkeys(tasks))
-    return [f"{opening} {count(len(names), 'task')}: {shorten(', '.join(names), 400)}."] if names else []
 
 
 def _text(returned: object) -> str:

@@ -12,7 +12,7 @@ from ..gate.baseline_runs import run_at
 from ..gate.settings import NUMBERS, STRICT, GateSettings
 from ..gate.verdict import gate
 from ..host.files import write_text
-from ..host.run_folder import holds_run
+from ..host.run_folder import folder_named, holds_run
 from ..host.text import printable
 from ..reports.standings import Contender
 from ..reports.terminal import table
@@ -94,13 +94,9 @@ def _write_comparison(file: Path, contenders: Sequence[Contender], verdict: Gate
 
 def _names(paths: Sequence[Path]) -> list[str]:
     """Name the runs by as much of their paths as tells them apart."""
-    places = [Path(os.path.abspath(_folder(path))) for path in paths]
+    places = [Path(os.path.abspath(folder_named(path))) for path in paths]
     common = os.path.commonpath([place.parent for place in places])
     return [str(place.relative_to(common)) for place in places]
-
-
-def _folder(path: Path) -> Path:
-    return path.parent if path.name == "summary.json" else path
 
 
 def refuse_shard(candidate: Path) -> None:

@@ -15,7 +15,7 @@ from ..gate.verdict import gate
 from ..host.text import printable
 from ..reports.files import append_step_summary, write_summary
 from ..reports.terminal import ending, opening
-from ..reports.unfinished import notices
+from ..reports.unfinished import failures_in, notices
 from ..results.merging import merge
 from ..results.summary import summarise
 from ..results.summary_format import Summary
@@ -39,8 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     summary = summarise(whole, reader_of)
     summary["finished"] = parts_finished(summary, arguments.folders)
     summary["gate"] = gate(baseline, summary, settings) if baseline else None
-    if failures := [failure for part in parts for failure in part.get("other_failures", [])]:
-        summary["other_failures"] = [each for at, each in enumerate(failures) if each not in failures[:at]]
+    if failures := failures_in(parts):
+        summary["other_failures"] = failures
     stops = [part["stopped"] for part in parts if "stopped" in part]
     if is_open(summary) and (stops or not summary["finished"]):
         reasons = dict.fromkeys(stop["reason"] for stop in stops)

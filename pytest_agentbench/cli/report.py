@@ -8,6 +8,7 @@ from ..gate.baseline import read_baseline
 from ..gate.baseline_runs import baseline_runs, kept_baseline, run_at, summary_of
 from ..gate.settings import GateSettings
 from ..gate.verdict import gate
+from ..host.run_folder import folder_named
 from ..host.text import printable
 from ..reports.unfinished import notices
 from ..results.store import StoredRun
@@ -30,8 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     # Jinja and Pygments are loaded only once there is a page to write.
     from ..reports.page import page
 
-    folder, against, file = arguments.folder, arguments.against, arguments.html
-    stored = StoredRun(folder.parent if folder.name == "summary.json" else folder)
+    stored, against, file = StoredRun(folder_named(arguments.folder)), arguments.against, arguments.html
     check_page_file(file)
     summary = summary_of(stored)
     first = notices(stored, summary)

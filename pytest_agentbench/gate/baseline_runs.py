@@ -14,7 +14,7 @@ from typing import Any
 from ..benchmarks.catalogue import reader_of
 from ..core.errors import InputError
 from ..host.files import write_json
-from ..host.run_folder import MANIFEST, holds_run
+from ..host.run_folder import MANIFEST, folder_named, holds_run
 from ..results.agent_record import agent_differences, is_record, recorded_argument, recorded_spec
 from ..results.store import StoredRun
 from ..results.summary import summarise
@@ -56,7 +56,7 @@ def kept_baseline(folder: Path) -> Baseline | None:
 
 def run_at(path: Path) -> StoredRun | None:
     """Open the run whose folder or ``summary.json`` this is."""
-    folder = path.parent if path.name == "summary.json" else path
+    folder = folder_named(path)
     return StoredRun(folder) if holds_run(folder) else None
 
 

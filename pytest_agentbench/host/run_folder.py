@@ -7,3 +7,8 @@ MANIFEST = "run.json"
 
 def holds_run(folder: Path) -> bool:
     return (folder / MANIFEST).is_file()
+
+
+def folder_named(path: Path) -> Path:
+    """Return the folder of a run that a user has named by that folder, or by its ``summary.json``."""
+    return path.parent if path.name == "summary.json" else path

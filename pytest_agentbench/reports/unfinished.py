@@ -1,7 +1,7 @@
 """What every report says before its scores: that the run is unfinished, or that pytest failed for another reason."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +58,12 @@ def unfinished(run: StoredRun, summary: Summary, here: Path | None = None) -> No
         details.append(f"Its last command did not select {count(outside, 'unfinished task')}. Add those to finish it.")
     how, command = how_to_finish(run, here, budget=stop["budget"] if stop else None)
     return Notice(heading if which else "This run did not come to its end.", [*details, how], command)
+
+
+def failures_in(summaries: Iterable[Summary]) -> list[OtherFailure]:
+    """Gather the other failures of several runs or shards, each once."""
+    failures = [failure for summary in summaries for failure in summary.get("other_failures", [])]
+    return [each for at, each in enumerate(failures) if each not in failures[:at]]
 
 
 def other_failures(failures: Sequence[OtherFailure]) -> Notice | None:

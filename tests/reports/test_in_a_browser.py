@@ -230,14 +230,18 @@ def test_a_lost_task_stands_beside_the_baseline_with_the_difference_marked(repor
     assert browser.complaints() == []
 
 
-def test_two_empty_answers_are_not_called_the_same(tmp_path, browser):
-    for name, score in (("base", 1), ("new", 0)):
-        run = store(tmp_path / name, {"t": [score]}, solution="", name="harbor")
-        write_summary(run.folder, summary_of(run))
+def open_beside_the_base(tmp_path, run, browser):
     file = tmp_path / "report.html"
     assert main(["report", str(run.folder), f"--against={tmp_path / 'base'}", f"--html={file}"]) == 0
     browser.open(file, "#task=t")
     browser.wait_for(".beside")
+
+
+def test_two_empty_answers_are_not_called_the_same(tmp_path, browser):
+    for name, score in (("base", 1), ("new", 0)):
+        run = store(tmp_path / name, {"t": [score]}, solution="", name="harbor")
+        write_summary(run.folder, summary_of(run))
+    open_beside_the_base(tmp_path, run, browser)
     assert browser.texts(".part summary") == ["Prompt the same"]
 
 
@@ -250,10 +254,7 @@ def test_steps_are_compared_whole_however_they_are_cut(tmp_path, browser, monkey
             tmp_path / name, {"t": [int(name == "base")]}, messages=[{"role": "tool", "content": "."}, *messages]
         )
         write_summary(run.folder, summary_of(run))
-    file = tmp_path / "report.html"
-    assert main(["report", str(run.folder), f"--against={tmp_path / 'base'}", f"--html={file}"]) == 0
-    browser.open(file, "#task=t")
-    browser.wait_for(".beside")
+    open_beside_the_base(tmp_path, run, browser)
     assert browser.texts(".conversation summary small") == ["first differs at step 2"]
     assert browser.texts(".conversation output") == ["3 steps on the two sides"]
 

@@ -13,7 +13,7 @@ from ...core.rules import Rules
 from ...core.workspace import Workspace
 from ...host.cache import Progress
 from ...host.secrets import redact
-from ...host.text import count, shorten
+from ...host.text import shorten
 from ...sandbox.docker.task_images import TaskImage
 from ...sandbox.runtime import Runtime
 from ...sandbox.workspace import WorkspaceHandle
@@ -21,6 +21,7 @@ from .. import abilities
 from ..abilities import Aggregate, TimeLimits
 from ..context import current_attempt
 from ..listing import BenchmarkOptions
+from ..remarks import remark
 from . import checks
 from .folder import groups_of, read_tasks
 from .grader import GRADER_VERSION, Grader
@@ -145,12 +146,8 @@ class Harbor(
         rewards = [[reward for each in task if (reward := _reward(each)) is not None] for task in tasks]
         means = [fmean(task) for task in rewards if task]
         several = {each.slot.task: _several_rewards(each) for task in tasks for each in task if _several_rewards(each)}
-        remarks = []
-        if averaged := [task for task, named in several.items() if "reward" not in named]:
-            remarks.append(
-                f"The score is the mean of several rewards in {count(len(averaged), 'task')}: "
-                f"{shorten(', '.join(averaged), 400)}."
-            )
+        averaged = [task for task, named in several.items() if "reward" not in named]
+        remarks = remark(averaged, "The score is the mean of several rewards in")
         return Aggregate(official={self.metric: fmean(means)} if means else {}, remarks=remarks)
 
     def _grader(self, task: HarborTask, runtime: Runtime) -> Grader:

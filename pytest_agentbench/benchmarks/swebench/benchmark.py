@@ -21,7 +21,8 @@ from ..abilities import Aggregate, Provenance, StoredAnswer
 from ..context import current_attempt
 from ..diffs import diff_in
 from ..listing import BenchmarkOptions
-from ..patches import FILE, patch_exhibits, patch_or_reply, refused_changes, remark
+from ..patches import FILE, patch_exhibits, patch_or_reply, refused_changes
+from ..remarks import remark
 from . import VARIANTS, dataset, predictions, testbed
 from .grader import DEFAULT_TIMEOUT, GRADER_VERSION, Grader
 from .task import IssueTask

@@ -17,7 +17,8 @@ from ..abilities import Aggregate
 from ..bundled import samples_folder
 from ..diffs import diff_in
 from ..listing import BenchmarkOptions
-from ..patches import FILE, patch_exhibits, patch_or_reply, refused_changes, remark
+from ..patches import FILE, patch_exhibits, patch_or_reply, refused_changes
+from ..remarks import remark
 from . import SAMPLES, answers, grader
 from .calls import Refused
 from .checkout import Checkout, TaskWorkspace

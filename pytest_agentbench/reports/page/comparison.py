@@ -9,7 +9,7 @@ from ...results.store import StoredRun
 from ...results.summary_format import GateVerdict, Summary
 from ..meanings import metric_meanings
 from ..standings import COLUMNS, Contender, legend, standings
-from ..unfinished import Notice, other_failures, unfinished
+from ..unfinished import Notice, failures_in, other_failures, unfinished
 from .grid import grid
 from .plot import plot
 from .rendering import render
@@ -53,8 +53,7 @@ def notices_of_several(runs: Sequence[tuple[str, StoredRun, Summary]], here: Pat
         for name, run, summary in runs
         if (notice := unfinished(run, summary, here))
     ]
-    failures = [failure for *_, summary in runs for failure in summary.get("other_failures", [])]
-    others = other_failures([each for at, each in enumerate(failures) if each not in failures[:at]])
+    others = other_failures(failures_in(summary for *_, summary in runs))
     return [*found, others] if others else found
 
 

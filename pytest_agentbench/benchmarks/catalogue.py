@@ -62,10 +62,14 @@ def register(kinds: Iterable[object]) -> None:
     listings.cache_clear()
 
 
+def built_in_packages() -> list[str]:
+    modules = pkgutil.iter_modules([os.path.dirname(__file__)], f"{__package__}.")
+    return [module.name for module in modules if module.ispkg]
+
+
 @cache
 def listings() -> dict[str, Listing]:
-    packages = [module.name for module in pkgutil.iter_modules([os.path.dirname(__file__)]) if module.ispkg]
-    found = {each.name: each for name in packages for each in import_module(f".{name}", __package__).LISTINGS}
+    found = {each.name: each for name in built_in_packages() for each in import_module(name).LISTINGS}
     for listing in map(own.listing_for, dict.fromkeys([*own.installed(), *_from_hooks])):
         if listing.name in found or listing.name in (SAMPLES, "agentbench", "export"):
             raise InputError(f"The benchmark name {listing.name!r} is taken. Give yours another.")

@@ -36,6 +36,10 @@ def activate(config: pytest.Config) -> None:
     coordinators: Sequence[Coordination]
     if controller:
         _register_controller(config, controller)
+        if config.getoption("tx", None):
+            from .forking import ForkedWorkers
+
+            config.pluginmanager.register(ForkedWorkers(agents), "agentbench-forking")
         coordinators = controller.coordinators
     else:
         coordinators = [link.connect(channel) for channel in config.workerinput["agentbench"]]  # type: ignore[attr-defined]

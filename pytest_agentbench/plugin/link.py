@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, NamedTuple, Protocol, cast, get_type_hints
+from typing import Any, NamedTuple, Protocol, cast, get_origin, get_type_hints
 
 from ..core.errors import InfrastructureError, InputError
 from ..host.validation import to_json, validated
@@ -90,7 +90,8 @@ class _Remote:
         if reply.error is not None:
             raise (InputError if reply.is_usage_mistake else InfrastructureError)(reply.error)
         # Only a record has to be built. So a worker that resumes nothing is spared the import of pydantic.
-        return validated(result, reply.result) if reply.result and isinstance(reply.result, dict) else reply.result
+        is_record = isinstance(reply.result, dict) and get_origin(result) is not dict
+        return validated(result, reply.result) if is_record else reply.result
 
 
 @cache

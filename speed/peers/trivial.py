@@ -1,8 +1,11 @@
-"""The same trivial tasks for us, and an instant agent. A pytest plugin."""
+"""The same trivial tasks for us, and an agent that only waits. A pytest plugin."""
 
 import os
+import time
 
 from pytest_agentbench import Benchmark, Problem, Task, Workspace
+
+WAIT = float(os.environ.get("TRIVIAL_WAIT", 0))
 
 
 class Trivial(Benchmark):
@@ -16,6 +19,8 @@ class Trivial(Benchmark):
 
 
 def agent(problem: Problem, workspace: Workspace) -> str:
+    if WAIT:
+        time.sleep(WAIT)
     return "Some output."
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 _SYSTEM_TOOLS = {"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"}
 
 
-def write_text(path: Path, text: str, *, durable: bool = False) -> None:
+def write_text(path: Path | str, text: str, *, durable: bool = False) -> None:
     """Replace a file atomically. A durable write also survives a power cut."""
     folder = os.path.dirname(path) or "."  # A run writes tens of thousands of files, and pathlib would double the time.
     if not os.path.isdir(folder):
@@ -27,8 +27,8 @@ def write_text(path: Path, text: str, *, durable: bool = False) -> None:
         raise
 
 
-def write_json(path: Path, data: object, *, durable: bool = False) -> None:
-    write_text(path, json.dumps(data, indent=2) + "\n", durable=durable)
+def write_json(path: Path | str, data: object, *, durable: bool = False) -> None:
+    write_text(path, json.dumps(data, indent=2, check_circular=False) + "\n", durable=durable)
 
 
 def ignore_in_git(folder: Path) -> None:

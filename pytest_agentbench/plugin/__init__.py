@@ -43,7 +43,10 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Containment(config), "agentbench-containment")
     if options.wanted(config):
         _spare_from_rewriting(config)
-        from .activation import activate
+        from ..host.garbage import rarely_collected
+
+        with rarely_collected():
+            from .activation import activate
 
         activate(config)
     else:

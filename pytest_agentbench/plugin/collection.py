@@ -12,6 +12,7 @@ from ..benchmarks.catalogue import SAMPLES, listing_of, listings, named_by
 from ..benchmarks.listing import ChosenBenchmark, Listing
 from ..core.errors import InfrastructureError, InputError
 from ..core.hashing import digest
+from ..host.garbage import rarely_collected
 from ..results.manifest import Shard
 from ..run.coordination import Coordination
 from ..run.options import RunOptions
@@ -100,7 +101,8 @@ class Collection:
                 items[:] = [item for item in items if not planned_of(item)]
             else:
                 items[:] = selection.without_replaced(items)
-                items += self._built_in_items(session, items)
+                with rarely_collected():
+                    items += self._built_in_items(session, items)
         except InputError as error:
             self.mistake = self.mistake or str(error)
         keyword, labels = self._config.getoption("keyword"), [each.label for each in self._agents if each.label]

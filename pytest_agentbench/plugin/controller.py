@@ -11,6 +11,7 @@ import pytest
 from ..core.errors import InputError
 from ..gate.baseline_runs import baseline_runs, keep_baseline
 from ..gate.completion import is_open, stopped_early
+from ..host.garbage import rarely_collected
 from ..host.secrets import redact
 from ..host.text import count, printable
 from ..reports.brief import show_command
@@ -68,7 +69,7 @@ class Controller:
             summaries = {}
             for coordinator in self.coordinators:
                 if run := coordinator.run:
-                    with self._storing(run):
+                    with self._storing(run), rarely_collected():
                         summary = coordinator.summarise(self._ended if self._ran_through else None)
                         summaries[coordinator] = summary
                         if is_open(summary) and (stop := self.mishaps.stop(self._mistake, self._ran_through)):

@@ -12,6 +12,7 @@ import pytest
 
 from ..core.errors import InputError
 from ..gate.baseline_runs import baseline_runs
+from ..host.garbage import rarely_collected
 from ..host.text import printable, shorten
 from ..reports.unfinished import notices
 from .controller import Controller
@@ -41,7 +42,8 @@ class HtmlReport:
         if not self._controller.summaries():
             return
         try:
-            prefix.append(self._page())
+            with rarely_collected():
+                prefix.append(self._page())
         except (OSError, InputError) as error:
             prefix.append(f"<p>The stored run cannot be shown: {html.escape(printable(str(error)))}</p>")
         if not self._has_media:

@@ -36,7 +36,10 @@ class _AttemptFile(TypedDict):
 
 
 def answer_from_json(data: object) -> Answer:
-    fields = validated(_AnswerFile, data)
+    return own_answer_from_json(validated(_AnswerFile, data))
+
+
+def own_answer_from_json(fields: _AnswerFile) -> Answer:
     if fields["failure"]:
         fields.setdefault("cause", "unrecorded")
     return Answer(**fields)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -62,16 +63,19 @@ class StoredRun:
         self._folders: dict[Slot, Path] = {}
         #: The attempts that this process has stored, which the summary need not read and validate again.
         self._written: dict[Slot, Attempt] = {}
+        #: The slots whose answers this process has stored. Those need no validation, so a run need not load pydantic.
+        self._answered: set[Slot] = set()
 
     def attempt(self, slot: Slot) -> Attempt | None:
         attempt = self._as_written(slot)
         return attempt and self._with_its_task(attempt)
 
     def answer(self, slot: Slot) -> Answer | None:
-        return _read(self.folder_of(slot) / "answer.json", formats.answer_from_json)
+        parse = formats.own_answer_from_json if slot in self._answered else formats.answer_from_json
+        return _read(f"{self.folder_of(slot)}/answer.json", parse)
 
     def trajectory(self, slot: Slot) -> Trajectory | None:
-        return _read(self.folder_of(slot) / "trajectory.json", dict, "Delete it.")
+        return _read(f"{self.folder_of(slot)}/trajectory.json", dict, "Delete it.")
 
     def flagged_trajectory(self, slot: Slot) -> Trajectory | None:
         """Return the last trajectory that was set aside for leakage."""
@@ -166,7 +170,7 @@ class RunWriter(StoredRun):
         """Store one call of the agent. Nothing is overwritten: what an earlier try left is moved aside."""
         answer, discard, leaks = stored.answer, stored.discard, stored.leaks
         folder = self.folder_of(slot)
-        if (folder / "trajectory.json").exists():
+        if os.path.exists(f"{folder}/trajectory.json"):
             aside = _new_try(folder)
             self._written.pop(slot, None)
             for name in ("attempt.json", "trajectory.json"):
@@ -175,12 +179,13 @@ class RunWriter(StoredRun):
         # A benchmark's own tools refuse a run in which they find a flagged trajectory.
         home = _new_try(folder) if discard or leaks else folder
         if answer:  # The answer goes first, as it is what was paid for.
-            write_json(
-                (home if discard else folder) / "answer.json", formats.answer_to_json(answer), durable=stored.costly
-            )
+            path = f"{home if discard else folder}/answer.json"
+            write_json(path, formats.answer_to_json(answer), durable=stored.costly)
+            if not discard:
+                self._answered.add(slot)
             if not answer.failure:
-                write_text(folder / stored.answer_file, answer.solution)
-        write_json(home / "trajectory.json", stored.trajectory)
+                write_text(os.path.join(folder, stored.answer_file), answer.solution)
+        write_json(f"{home}/trajectory.json", stored.trajectory)
         if leaks:
             write_json(home / "leakage.json", leaks)
 
@@ -206,7 +211,7 @@ class RunWriter(StoredRun):
         """Store how an attempt ended, and return it as it counts."""
         attempt = self._with_its_task(attempt)
         for name, content in {**(files or {}), "attempt.json": formats.attempt_to_json(attempt)}.items():
-            write_json(self.folder_of(attempt.slot) / name, content)
+            write_json(f"{self.folder_of(attempt.slot)}/{name}", content)
         if attempt.final:
             ledger.delete_replies(self.folder_of(attempt.slot))
         self._written[attempt.slot] = attempt
@@ -305,7 +310,9 @@ def _read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def _read(path: Path, parse: Callable[[Any], T], remedy: str = "Delete it to have that step run again.") -> T | None:
+def _read(
+    path: Path | str, parse: Callable[[Any], T], remedy: str = "Delete it to have that step run again."
+) -> T | None:
     try:
         with open(path, "rb", buffering=0) as file:
             return parse(json.loads(file.read()))
@@ -317,6 +324,7 @@ def _read(path: Path, parse: Callable[[Any], T], remedy: str = "Delete it to hav
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error}). {remedy}") from None
 
 
+@lru_cache(maxsize=100_000)
 def natural_order(text: str) -> tuple[str, str]:
     """Make a sort key under which task 9 comes before task 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), text

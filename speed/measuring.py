@@ -1,13 +1,18 @@
 """Timing a whole process, and watching the memory of all that it starts."""
 
+import statistics
 import subprocess
 import threading
 import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,20 @@ def measure(*command: object, cwd: Path, env: dict[str, str], watch_all: bool = 
     if process.returncode not in (0, 1, 5):
         raise SystemExit(f"{command} failed:\n{output[-3000:]}")
     return Measured(time.perf_counter() - started, output, *peaks)
+
+
+def in_turns(sides: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
+    """Run each side once in each round. The order alternates, since a side may pay for what the last one left."""
+    results: dict[str, list[T]] = {name: [] for name in sides}
+    for number in range(rounds):
+        for name in reversed(sides) if number % 2 else sides:
+            results[name].append(sides[name]())
+    return results
+
+
+def spread(values: Sequence[float], unit: str, form: str = ",.1f") -> str:
+    """Give the median and the range."""
+    return f"{statistics.median(values):{form}} {unit} ({min(values):{form}} to {max(values):{form}})"
 
 
 def _proportional(process: psutil.Process) -> float:

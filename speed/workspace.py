@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from pytest_agentbench.host.cache import cache_dir, in_use
 from pytest_agentbench.sandbox import choose_sandbox
 from pytest_agentbench.sandbox.runtime import Runtime
 from pytest_agentbench.sandbox.snapshots import snapshot_workspace
+from speed.measuring import in_turns, spread
 
 
 def time_workspace(url: str, revision: str, runtime: Runtime, *, overlay: bool) -> float:
@@ -37,16 +37,6 @@ def time_cp(snapshot: Path) -> float:
         return time.perf_counter() - started
 
 
-def interleaved(ways: dict[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
-    """After one round to warm up. The order alternates, since each way may pay for the deletions of the last."""
-    names = list(ways)
-    times: dict[str, list[float]] = {name: [] for name in names}
-    for number in range(rounds + 1):
-        for name in names if number % 2 else reversed(names):
-            times[name].append(ways[name]())
-    return {name: seconds[1:] for name, seconds in times.items()}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url")
@@ -65,12 +55,12 @@ def main() -> None:
             "overlay": lambda: time_workspace(url, revision, runtime, overlay=True),
             "cp -a": lambda: time_cp(snapshot),
         }
-        times = interleaved(ways, arguments.rounds)
+        in_turns(ways, 1)  # This warms up.
+        times = in_turns(ways, arguments.rounds)
 
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
     for name, seconds in times.items():
-        spread = f"{min(seconds):.3f} to {max(seconds):.3f}"
-        print(f"{name:8} median {medians[name]:.3f} s ({spread}), {medians[name] / medians['cp -a']:.2f} of cp -a")
+        print(f"{name:8} {spread(seconds, 's', '.3f')}, {medians[name] / medians['cp -a']:.2f} of cp -a")
     print(f"{arguments.rounds} rounds; {os.cpu_count()} processors; load average {os.getloadavg()[0]:.1f}")
 
 

@@ -64,6 +64,11 @@ class Endpoint:
         return os.environ.get(self.key_variable, "").strip()
 
 
+def sdk_of(name: str) -> str:
+    """Name the library through which we call ``PROVIDER/MODEL``."""
+    return "anthropic" if "messages" in PROVIDERS[name.partition("/")[0]].apis else "openai"
+
+
 def find_endpoint(
     name: str,
     *,

@@ -17,8 +17,10 @@ from .controller import Controller
 from .crashes import CrashedWorkers
 from .ending import Ending
 from .failures import ShortFailures
+from .forking import ForkedWorkers
 from .option_values import read_options
 from .redaction import Redaction
+from .shared_pool import SharedPool
 from .worker import Worker
 
 
@@ -36,10 +38,8 @@ def activate(config: pytest.Config) -> None:
     coordinators: Sequence[Coordination]
     if controller:
         _register_controller(config, controller)
-        if config.getoption("tx", None):
-            from .forking import ForkedWorkers
-
-            config.pluginmanager.register(ForkedWorkers(agents), "agentbench-forking")
+        config.pluginmanager.register(ForkedWorkers(config, agents, controller.screen.say), "agentbench-forking")
+        config.pluginmanager.register(SharedPool(), "agentbench-pool")
         coordinators = controller.coordinators
     else:
         coordinators = [link.connect(channel) for channel in config.workerinput["agentbench"]]  # type: ignore[attr-defined]

@@ -1,42 +1,45 @@
 """The process from which local workers are forked. Its standard input is a socket to ``forking.py``."""
 
 import gc
+import inspect
 import json
 import os
 import signal
 import socket
 import sys
+import sysconfig
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from ..benchmarks.catalogue import built_in_packages
 
+READY = b"ready"
+
 # Each worker would import these. They start no thread, and read nothing that tells one worker from another.
-_LIBRARIES = ["execnet", "pdb", "pytest_agentbench.plugin.activation", "wrapt"]
-# These come with our dependencies. Any other plugin counts as the user's code.
-_PLUGINS = [
-    "anyio.pytest_plugin",
-    "huggingface_hub._pytest_plugin",
-    "platformdirs.pytest_plugin",
-    "pytest_agentbench.plugin",
-    "pytest_html.fixtures",
-    "pytest_html.plugin",
-    "pytest_metadata.plugin",
-    "pytest_timeout",
-    "xdist.looponfail",
-    "xdist.plugin",
-]
+_LIBRARIES = ["execnet", "faulthandler", "pdb", "pytest_agentbench.plugin.activation", "readline", "wrapt"]
+# These plugins come with our dependencies. Any other counts as the user's code.
+_PLUGINS = {
+    "anyio": ["anyio.pytest_plugin"],
+    "huggingface_hub": ["huggingface_hub._pytest_plugin"],
+    "platformdirs": ["platformdirs.pytest_plugin"],
+    "pytest_agentbench": ["pytest_agentbench.plugin"],
+    "pytest_html": ["pytest_html.fixtures", "pytest_html.hooks", "pytest_html.plugin"],
+    "pytest_metadata": ["pytest_metadata.hooks", "pytest_metadata.plugin"],
+    "pytest_timeout": ["pytest_timeout"],
+    "xdist": ["xdist.looponfail", "xdist.newhooks", "xdist.plugin"],
+}
 
 
 def serve() -> None:
-    """Return only in a fork, which has a worker's standard streams. Exit if a fork could go wrong."""
+    """Return only in a fork, which has a worker's standard streams. If a fork could go wrong, say why and exit."""
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the controller and the workers.
     parent = os.getpid()
-    with suppress(Exception), socket.socket(fileno=os.dup(0)) as controller:
-        libraries, controllers_files = json.loads(sys.stdin.readline())
-        _load(libraries, controllers_files)
-        if _may_fork(controller, controllers_files):
-            controller.sendall(b"+")
+    with suppress(OSError, ValueError), socket.socket(fileno=os.dup(0)) as controller:
+        ours, users, controllers_files = json.loads(sys.stdin.readline())
+        obstacle = _load(ours, users, controllers_files) or _obstacle(controller, controllers_files)
+        controller.sendall(obstacle.encode(errors="replace") if obstacle else READY)
+        if not obstacle:
             _fork_on_request(controller)
     if os.getpid() == parent:
         os._exit(0)
@@ -46,34 +49,60 @@ def serve() -> None:
 def top_level_files() -> dict[str, str]:
     """Name the file of each module and package that has been imported, leaving out the modules in packages."""
     modules = {name: module for name, module in sys.modules.copy().items() if "." not in name and name != "__main__"}
-    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in modules.items()}
-    return {name: os.path.abspath(file) for name, file in files.items() if isinstance(file, str)}
+    # A lazy module would load if it were asked for an attribute.
+    files = {name: inspect.getattr_static(module, "__file__", None) for name, module in modules.items()}
+    return {name: os.path.realpath(file) for name, file in files.items() if isinstance(file, str)}
 
 
-def _load(libraries: list[str], controllers_files: dict[str, str]) -> None:
+def _load(ours: list[str], users: list[str], controllers_files: dict[str, str]) -> str | None:
+    """Import what the workers share. Say what is wrong with the user's part of that, if anything is."""
     gc.disable()
-    plugins = [name for name in _PLUGINS if name.partition(".")[0] in controllers_files]
+    plugins = [name for package, names in _PLUGINS.items() if package in controllers_files for name in names]
     pytests_own = [f"_pytest.{name}" for name in getattr(sys.modules["_pytest.config"], "default_plugins", ())]
-    ours = [f"{package}.{part}" for package in built_in_packages() for part in ("benchmark", "suite")]
-    for name in (*_LIBRARIES, *pytests_own, *ours, *plugins, *libraries):
+    benchmarks = [f"{package}.{part}" for package in built_in_packages() for part in ("benchmark", "suite")]
+    for name in (*_LIBRARIES, *pytests_own, *plugins, *benchmarks, *ours):
         with suppress(ImportError):
             import_module(name)
+
+    before = top_level_files()
+    for name in users:
+        try:
+            import_module(name)
+        except (Exception, SystemExit) as error:
+            return f"{name} cannot be imported ({type(error).__name__}: {error})"
+    for name, file in top_level_files().items():
+        # Only a worker notes which files an agent reads, and so whether a run may be resumed.
+        if name not in before and not _is_installed(Path(file)):
+            return f"{file} is not part of an installed library"
+
     # Without this mark, pytest warns of a plugin that was imported before it could rewrite the asserts.
     for name in {*top_level_files(), *plugins} - sys.stdlib_module_names:
         if module := sys.modules.get(name):
             module.__doc__ = f"{module.__doc__ or ''}\nPYTEST_DONT_REWRITE"
     gc.freeze()  # Or each fork's first collection would touch, and so copy, every page.
     gc.enable()
+    return None
 
 
-def _may_fork(controller: socket.socket, controllers_files: dict[str, str]) -> bool:
-    """Look for the work of a ``sitecustomize`` or a ``.pth`` file, and for a module that the project has its own of."""
-    alone = len(os.listdir("/proc/self/task")) == 1
+def _is_installed(file: Path) -> bool:
+    standard = Path(sysconfig.get_path("stdlib")).resolve()
+    return file.is_relative_to(standard) or bool({"site-packages", "dist-packages"} & set(file.parts))
+
+
+def _obstacle(controller: socket.socket, controllers_files: dict[str, str]) -> str | None:
+    """Find what a library, a ``sitecustomize`` or a ``.pth`` file has done that its forks would lose or share."""
+    if len(os.listdir("/proc/self/task")) > 1:
+        return "a thread was started on import"
     # The listing takes a descriptor too.
-    holds_nothing = len({*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2, controller.fileno()}) == 1
+    if len({*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2, controller.fileno()}) > 1:
+        return "a file or a connection was opened on import"
     monitored = sys.version_info >= (3, 12) and any(map(sys.monitoring.get_tool, range(6)))
-    same_modules = all(controllers_files.get(name, file) == file for name, file in top_level_files().items())
-    return alone and holds_nothing and same_modules and not (sys.gettrace() or sys.getprofile() or monitored)
+    if sys.gettrace() or sys.getprofile() or monitored:
+        return "a tracer or a profiler is running"
+    for name, file in top_level_files().items():
+        if controllers_files.get(name, file) != file:
+            return f"pytest has imported {controllers_files[name]} in place of {file}"
+    return None
 
 
 def _fork_on_request(controller: socket.socket) -> None:

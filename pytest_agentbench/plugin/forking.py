@@ -20,10 +20,14 @@ from typing import IO, Any
 
 import pytest
 
+from ..host.cache import Progress
+from ..host.secrets import redact
+from ..models.endpoint import sdk_of
 from ..run.options import RunOptions
-from .fork_parent import top_level_files
+from .fork_parent import READY, top_level_files
+from .options import flag
 
-# execnet's command runs the first line of its input as code. In a fork, `serve` returns, and execnet's own line follows.
+# execnet's command runs the first line of its input as code. `serve` returns in a fork, which reads execnet's own line.
 _FIRST_LINE = """\
 path, sys.path = sys.path, [folder for folder in sys.path if folder]
 try:
@@ -39,8 +43,9 @@ _PR_SET_CHILD_SUBREAPER, _PR_GET_CHILD_SUBREAPER = 36, 37
 
 
 class ForkedWorkers:
-    def __init__(self, agents: Sequence[RunOptions]) -> None:
-        self._agents = agents
+    def __init__(self, config: pytest.Config, agents: Sequence[RunOptions], say: Progress) -> None:
+        self._agents, self._say = agents, say
+        self._preload: list[str] = config.getoption("agentbench_preload") or config.getini("agentbench_preload")
         self._parent: _Parent | None = None
 
     @pytest.hookimpl(optionalhook=True, trylast=True)
@@ -48,7 +53,7 @@ class ForkedWorkers:
         local = [spec for spec in specs if spec.popen and not spec.via]
         # execnet applies these to a running worker, and expects that it has imported nothing yet.
         altered = any(spec.env or spec.chdir for spec in local)
-        group = config.pluginmanager.getplugin("dsession").nodemanager.group  # type: ignore[union-attr]
+        group = config.pluginmanager.getplugin("dsession").nodemanager.group
         # Elsewhere than on Linux, the system's own libraries are not safe to use in a fork.
         wanted = sys.platform == "linux" and os.environ.get("AGENTBENCH_FORK") != "0"
         if wanted and len(local) > 1 and not altered and not len(group):
@@ -62,24 +67,44 @@ class ForkedWorkers:
 
     def _start(self, command: list[str], **pipes: Any) -> object:
         if command[:-1] == [sys.executable, "-u", "-c"]:
-            self._parent = self._parent or _Parent(command, self._libraries())
+            if not self._parent:
+                self._parent = _Parent(command)
+                obstacle = self._parent.load(self._libraries(), self._preload)
+                if obstacle and self._preload:
+                    self._say(f"Each worker starts by itself, because {redact(obstacle)}. Check {flag('preload')}.")
             if worker := self._parent.fork():
                 return worker
         return subprocess.Popen(command, **pipes)
 
     def _libraries(self) -> list[str]:
-        return []
+        """Name what our own code will import for these agents' model calls, and to take up stored work."""
+        names = []
+        for options in self._agents:
+            kind = options.choice.kind if options.choice else "stored"
+            if kind == "built-in":
+                assert options.choice
+                names.append(sdk_of(options.choice.spec))
+            if kind in ("built-in", "command", "preset"):
+                names += ["genai_prices.data", "httpx2"]
+            if options.results:
+                names.append("pydantic.type_adapter")
+        return names
 
 
 class _Parent:
-    def __init__(self, command: list[str], libraries: list[str]) -> None:
+    def __init__(self, command: list[str]) -> None:
         self._inherited = _inheritance()
         self._socket, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL)
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
+
+    def load(self, ours: list[str], users: list[str]) -> str | None:
+        """Have these modules imported. If the parent then cannot be forked, say why."""
+        said = b""
         with suppress(OSError):
-            self._socket.sendall(f"{_FIRST_LINE!r}\n{json.dumps([libraries, top_level_files()])}\n".encode())
-            self._socket.recv(1)  # It is ready, or else it has exited.
+            self._socket.sendall(f"{_FIRST_LINE!r}\n{json.dumps([ours, users, top_level_files()])}\n".encode())
+            said = self._socket.recv(4096)
+        return None if said == READY else said.decode(errors="replace") or "the process that imports has ended"
 
     def fork(self) -> "_Fork | None":
         """Return a new worker, or None if it must start as usual."""

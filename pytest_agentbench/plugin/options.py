@@ -47,6 +47,11 @@ _REPEATED = {
     "benchmarks": ("--agentbench", "NAME[:PATH]", "A benchmark to run, with the path of its data if not cached."),
     "arg": ("--agentbench-arg", "KEY=VALUE", "A setting or keyword argument for the agent."),
     "pass_env": ("--agentbench-pass-env", "NAME", "A variable of this machine's that a Harbor task may ask for."),
+    "preload": (
+        "--agentbench-preload",
+        "MODULE",
+        "A library to import once for all workers, such as your agent's SDK.",
+    ),
 }
 
 

@@ -28,6 +28,7 @@ from .fixtures import ATTEMPT
 from .items import planned_of
 from .presentation import present, tolerate
 from .selection import in_random_order
+from .shared_pool import pool_of
 from .suites import Suite
 
 # These end the session, and leave the attempt to a resumed run.
@@ -185,7 +186,7 @@ class Worker:
         inputs = {
             place: AgentInputs(self._options.root, each.modules, each.shown) for place, (_, each) in found.items()
         }
-        self._runtime = preparation.open_runtime(benchmarks, self._options, self._coordinator)
+        self._runtime = preparation.open_runtime(benchmarks, self._options, self._coordinator, pool_of(session.config))
         for place, (_, traits) in found.items():
             options, coordinator, exits = self._agents[place], self._coordinators[place], (pytest.exit.Exception,)
             self._harnesses[place] = preparation.Harness(

@@ -64,6 +64,11 @@ class Coordination(Spending, Protocol):
     def start(self, manifest: Manifest, slots: dict[str, Slot], outline: Outline, header: list[str]) -> None:
         """Open or resume the run. ``slots`` has the attempt that each test stands for."""
 
+    def has_started(self) -> bool: ...
+
+    def join(self, manifest: Manifest) -> None:
+        """Count a further worker of the run, unless it has another agent, other data or another grader."""
+
     def seed(self) -> str | None:
         """Return the seed of the order of the tasks, once a run that may stop early has started."""
 

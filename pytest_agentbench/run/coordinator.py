@@ -119,11 +119,8 @@ class Coordinator(Coordination):
 
     def start(self, manifest: Manifest, slots: dict[str, Slot], outline: Outline, header: list[str]) -> None:
         with self._lock:
-            self._workers += 1
-            self.budget.workers = max(self.budget.workers, self._workers)  # Each starts every agent's run.
+            self._count_worker(manifest)
             if self.run:
-                if differences := self.run.manifest.differences(manifest):
-                    raise InputError(f"The workers disagree about {'; '.join(differences)}. Give them the same files.")
                 return
             self.gate.check_plan(manifest)
             folder = self._options.results or self._new_folder() / (self._options.subfolder or "")
@@ -138,6 +135,13 @@ class Coordinator(Coordination):
             if self._options.stop_early and self.gate.baseline:
                 self._early_stop = EarlyStop(self.run, self.gate.baseline, self._options.gate, self._skipped_before)
                 self._early_stop.note_ended(attempt.slot for attempt in self.run.kept)
+
+    def has_started(self) -> bool:
+        return self.run is not None
+
+    def join(self, manifest: Manifest) -> None:
+        with self._lock:
+            self._count_worker(manifest)
 
     def seed(self) -> str | None:
         return self.run.manifest.seed if self.run else None
@@ -271,6 +275,12 @@ class Coordinator(Coordination):
     def close(self) -> None:
         if self.run:
             self.run.close()
+
+    def _count_worker(self, manifest: Manifest) -> None:
+        self._workers += 1
+        self.budget.workers = max(self.budget.workers, self._workers)  # Each starts every agent's run.
+        if self.run and (differences := self.run.manifest.differences(manifest)):
+            raise InputError(f"The workers disagree about {'; '.join(differences)}. Give them the same files.")
 
     def _needless(self, slot: Slot) -> str | None:
         return _NEEDLESS if self._early_stop and self._early_stop.refuses(slot) else None

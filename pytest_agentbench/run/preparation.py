@@ -25,6 +25,7 @@ from ..results.agent_record import with_findings
 from ..results.manifest import Manifest, Shard
 from ..sandbox import choose_sandbox, hidden_paths
 from ..sandbox.docker import Docker
+from ..sandbox.pool import Pool
 from ..sandbox.runtime import Runtime
 from ..sandbox.spec import Sandbox
 from . import description
@@ -36,8 +37,9 @@ from .reference_agents import Null, Oracle
 from .replay import Replay
 from .revision import revision_of
 
-# An attempt is graded once, and its reference up to twice. On an overloaded machine each may take ten times its limit.
-_GRADING_TIMEOUTS = 30
+# An attempt is graded once, and its reference up to twice. On an overloaded machine each may wait as long as its limit
+# for its turn, and then take ten times that.
+_GRADING_TIMEOUTS = 33
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,9 @@ def check_price(traits: Traits, attempts: Collection[PlannedAttempt], options: R
         )
 
 
-def open_runtime(benchmarks: Sequence[ChosenBenchmark], options: RunOptions, coordinator: Coordination) -> Runtime:
+def open_runtime(
+    benchmarks: Sequence[ChosenBenchmark], options: RunOptions, coordinator: Coordination, pool: Pool
+) -> Runtime:
     """Choose a sandbox that hides the project, the results and the data, and keep the cache from being pruned."""
     private = [options.root, options.root / DEFAULT_PARENT]
     results = options.results.parent if options.results and options.subfolder else options.results
@@ -102,7 +106,7 @@ def open_runtime(benchmarks: Sequence[ChosenBenchmark], options: RunOptions, coo
         raise InputError(f"The tasks of {with_images[0]} run in images of their own, which need Docker. {problem}")
     if len(with_images) < len(benchmarks):
         sandbox = choose_sandbox(options.sandbox, private, options.image)
-    runtime = Runtime(sandbox, coordinator.say, coordinator.invocation(), options.grade_timeout, hidden)
+    runtime = Runtime(sandbox, coordinator.say, coordinator.invocation(), options.grade_timeout, hidden, pool)
     runtime.shared("cache", in_use)
     return runtime
 
@@ -116,6 +120,9 @@ def describe_run(
     recorded = coordinator.recorded_inputs()
     inputs = harness.inputs.at_start(recorded)
     agent = with_findings(description.agent_record(options, harness.traits.source), {"inputs": inputs})
+    if coordinator.has_started():  # Another worker was first. This one only has to show that it agrees.
+        one_each = {planned.chosen: planned for planned in attempts}.values()
+        return description.make_manifest(one_each, tests, agent, sandbox.description, options)
     manifest = description.make_manifest(attempts, tests, agent, sandbox.description, options)
     manifest.shard = shard
     manifest.revision = revision_of(list(harness.traits.modules), options.choice.base)
@@ -142,6 +149,9 @@ def start_run(harness: Harness, manifest: Manifest, attempts: Mapping[str, Plann
             sandboxed.add(planned.chosen.name)
     header += harness.runtime.engine.prepare(images) if images else []
     header += sandbox.prepare(coordinator.say) if sandboxed else []
+    if coordinator.has_started():
+        coordinator.join(manifest)
+        return
     if sandbox.warning:
         header.append(sandbox.warning)
         for name in sandboxed:

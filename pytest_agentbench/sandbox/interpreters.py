@@ -2,11 +2,13 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
@@ -49,7 +51,8 @@ def find_interpreter(series: str | None) -> Interpreter | None:
             )
         return found
     if series is None:
-        return _inspect(sys.executable)
+        executable = getattr(sys, "_base_executable", sys.executable)
+        return _interpreter(executable, sys.base_prefix, platform.python_version(), bool(find_spec("_tkinter")))
     without_tk = None
     for candidate in _candidates(series):
         found = _inspect(candidate)
@@ -103,7 +106,10 @@ def _inspect(program: str) -> Interpreter | None:
     try:
         probe = processes.run([program, "-I", "-S", "-c", _PROBE], timeout=60)
         probe.check_returncode()
-        executable, prefix, version, has_tk = json.loads(probe.stdout)
+        return _interpreter(*json.loads(probe.stdout))
     except (OSError, subprocess.SubprocessError, ValueError):
         return None
+
+
+def _interpreter(executable: str, prefix: str, version: str, has_tk: bool) -> Interpreter:
     return Interpreter(Path(executable).resolve(), Path(prefix).resolve(), version, has_tk)

@@ -97,7 +97,7 @@ class RunningSandbox:
         return _job_result(*self._exchange(stdin, request, tunnel))
 
     def stop_command(self) -> None:
-        """Kill the command that another thread is waiting for, if there is one. The files stay as they are."""
+        """Kill the command or call that another thread is waiting for, if any. A command's files stay as they are."""
         with self._sending, suppress(OSError, ValueError):  # The command's own reply will show a dead sandbox.
             if self._runs_a_command:
                 wire.send(self._requests.fileno(), {"action": "stop"}, [b""])
@@ -161,7 +161,7 @@ class RunningSandbox:
                 wire.write_all(self._requests.fileno(), data)
             else:
                 wire.send(self._requests.fileno(), request, [data])
-                self._runs_a_command = request["action"] == "run" and tunnel is None
+                self._runs_a_command = request["action"] in ("run", "call") and tunnel is None
             patience = (request or {}).get("timeout", 0) * LONGEST_STRETCH + _PATIENCE_SECONDS
             try:
                 return self._await_reply(patience, tunnel)

@@ -12,6 +12,7 @@ from .docker.container_spec import ContainerSpec
 from .docker.task_container import TaskContainer
 from .docker.task_engine import ContainerSite, TaskEngine
 from .docker.task_images import ReadyImage, TaskImage
+from .pool import Pool, WarmSandboxes
 from .sites import SandboxSite
 from .spec import Sandbox, Spec
 from .venvs import Recipe
@@ -30,6 +31,7 @@ class Runtime:
     grade_timeout: float | None = None
     #: No container may see these paths of the host's.
     hidden: Sequence[Path] = ()
+    pool: Pool = field(default_factory=WarmSandboxes)
     _shared: dict[str, Any] = field(default_factory=dict)
     _exits: ExitStack = field(default_factory=ExitStack)
 
@@ -71,5 +73,6 @@ class Runtime:
         return SandboxedWorkspace(ContainerSite(self.engine, spec))
 
     def close(self) -> None:
+        self.pool.close()
         self._exits.close()
         self._shared.clear()

@@ -17,6 +17,7 @@ from pytest_agentbench.benchmarks.bigcodebench.grader import Grader
 from pytest_agentbench.core.transcript import Transcript
 from pytest_agentbench.sandbox.docker import Docker, base_images
 from pytest_agentbench.sandbox.docker.engine import connect, find_image
+from pytest_agentbench.sandbox.pool import WarmSandboxes
 from pytest_agentbench.sandbox.sites import SandboxSite
 from pytest_agentbench.sandbox.spec import Limits, Spec
 from pytest_agentbench.sandbox.venvs import Recipe
@@ -116,13 +117,14 @@ def test_a_program_reaches_its_model_and_auto_takes_docker(project, monkeypatch)
 def test_the_grader_stays_warm_names_each_limit_and_leaves_nothing():
     environment = provide_environment(Recipe(), print)
     spec = dataclasses.replace(environment.spec, limits=Limits(memory=300 << 20, processes=30, disk=30 << 20))
-    with closing(Grader(Docker(), dataclasses.replace(environment, spec=spec), timeout=30)) as grader:
+    with closing(WarmSandboxes()) as pool:
+        grader = Grader(Docker(), pool, dataclasses.replace(environment, spec=spec), timeout=30)
         grading.test_the_official_conditions(grader)
-        box = grader._boxes[None]
+        box = grading.warm_box(grader)
         for case in cases(grading.test_a_misbehaving_solution_fails_with_the_true_reason_and_harms_no_other):
             grading.test_a_misbehaving_solution_fails_with_the_true_reason_and_harms_no_other(grader, *case)
         grading.test_the_grader_stays_warm_but_holds_nothing_of_earlier_tasks(grader)
-        assert grader._boxes[None] is box
+        assert grading.warm_box(grader) is box
         leftovers = [
             (f"open('{folder}/left', 'w')", f"os.listdir('{folder}')") for folder in ("/var/tmp", "/dev/mqueue")
         ]

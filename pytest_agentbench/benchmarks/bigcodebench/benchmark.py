@@ -1,7 +1,7 @@
 """BigCodeBench as a ``Benchmark``."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -133,11 +133,10 @@ class BigCodeBench(
         return Recipe() if self._samples else environment.official_recipe()
 
     def _grader(self, runtime: Runtime) -> Grader:
-        @contextmanager
-        def start() -> Iterator[Grader]:
+        def start() -> AbstractContextManager[Grader]:
             provided = environment.provide_environment(self._recipe(), runtime.progress)
-            with closing(Grader(runtime.sandbox, provided, runtime.grade_timeout or DEFAULT_TIMEOUT)) as grader:
-                references.check_grader(grader)
-                yield grader
+            grader = Grader(runtime.sandbox, runtime.pool, provided, runtime.grade_timeout or DEFAULT_TIMEOUT)
+            references.check_grader(grader)
+            return nullcontext(grader)
 
         return runtime.shared(self.name if self._samples else "bigcodebench", start)

@@ -46,7 +46,12 @@ class Docker:
     def __init__(self, private: Sequence[Path] = (), image: str | None = None) -> None:
         """The ``private`` paths stay hidden, even where they lie inside an agent's program."""
         self._private = {path.resolve() for path in private}
-        self._venvs = ImageVenvs(image or os.environ.get("AGENTBENCH_IMAGE") or None)
+        self._image = image or os.environ.get("AGENTBENCH_IMAGE") or None
+        self._venvs = ImageVenvs(self._image)
+
+    def __reduce__(self) -> tuple[type["Docker"], tuple[list[Path], str | None]]:
+        """A copy in another process makes its own connection."""
+        return Docker, (list(self._private), self._image)
 
     @property
     def description(self) -> str:

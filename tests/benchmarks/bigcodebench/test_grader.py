@@ -15,6 +15,7 @@ from pytest_agentbench.benchmarks.bigcodebench.preloads import library_to_preloa
 from pytest_agentbench.benchmarks.bigcodebench.task import make_task
 from pytest_agentbench.host.user_files import Record
 from pytest_agentbench.sandbox import choose_sandbox
+from pytest_agentbench.sandbox.pool import WarmSandboxes
 from pytest_agentbench.sandbox.spec import Limits
 from pytest_agentbench.sandbox.venvs import Recipe
 
@@ -37,8 +38,13 @@ def grader(bwrap_problem):
         unavailable(bwrap_problem)
     environment = provide_environment(Recipe(), print)
     spec = dataclasses.replace(environment.spec, limits=Limits(memory=300 << 20, processes=30, disk=30 << 20))
-    with closing(Grader(choose_sandbox("bwrap"), dataclasses.replace(environment, spec=spec), timeout=30)) as grader:
-        yield grader
+    with closing(WarmSandboxes()) as pool:
+        yield Grader(choose_sandbox("bwrap"), pool, dataclasses.replace(environment, spec=spec), timeout=30)
+
+
+def warm_box(grader):
+    [box] = grader._pool._idle[grader.fingerprint, None]
+    return box
 
 
 @pytest.mark.parametrize(
@@ -115,7 +121,7 @@ def test_nothing_is_left_for_the_next_task(grader, leave, find):
 def test_the_grader_stays_warm_but_holds_nothing_of_earlier_tasks(grader):
     secret = "# the answer is " + "plugh" * 50
     assert not grader.grade(task(test=record()["test"] + secret), doing(f"print({secret!r}); 1/0")).passed
-    box = grader._boxes[None]
+    box = warm_box(grader)
     search = """
 import re
 with open("/proc/self/mem", "rb", 0) as memory:
@@ -127,7 +133,7 @@ with open("/proc/self/mem", "rb", 0) as memory:
 return 4
 """
     assert grader.grade(task(), doing(search)).passed
-    assert grader._boxes[None] is box
+    assert warm_box(grader) is box
     assert not grader.grade(task(), doing(search) + secret).passed
 
 

@@ -1,6 +1,8 @@
 """This module starts a sandbox, and sends requests to the guest program that runs inside it."""
 
 import json
+import marshal
+import sys
 import tempfile
 import threading
 import time
@@ -23,14 +25,15 @@ _GUEST_MODULES = ["wire", "processes", "scratch", "relay", "clock", "job", "tran
 BOOTSTRAP = """\
 import sys
 sys.path = [path for path in sys.path if path]
-import json
-sources, settings = json.loads(sys.stdin.buffer.readline())
+import json, marshal
+sources, compiled, settings = json.loads(sys.stdin.buffer.readline())
 sys.modules["_guest"] = package = type(sys)("_guest")
 for name, source in sources.items():
     sys.modules["_guest." + name] = module = type(sys)("_guest." + name)
     module.__package__ = "_guest"
     setattr(package, name, module)
-    exec(compile(source, "<sandbox>/" + name, "exec"), vars(module))
+    code = compiled.get(sys.version, {}).get(name)
+    exec(marshal.loads(bytes.fromhex(code)) if code else compile(source, "<sandbox>/" + name, "exec"), vars(module))
 getattr(package, "server", module).serve(settings)
 """
 # The guest gets this long for its own work, which is enough even on a badly overloaded machine.
@@ -66,15 +69,12 @@ class RunningSandbox:
         self._sending = threading.Lock()
         self._runs_a_command = False
         self._stderr = b""
-        sources = guest_sources(_GUEST_MODULES)
-        if program:
-            sources["program"] = _source(program)
         self._guest = guest = sandbox.launch(spec, BOOTSTRAP)
         self.layout, self.host_folder = guest.layout, guest.layout.host_folder
         self._requests, self._replies = guest.stdin, guest.stdout
         settings = {**asdict(guest.layout), "limits": asdict(spec.limits), "preload": list(preload)}
         settings["command_env"] = dict(spec.command_env)
-        self._exchange(json.dumps([sources, settings]).encode() + b"\n")
+        self._exchange(first_line(_GUEST_MODULES, settings, program))
 
     def listen(self) -> int:
         """Open a port on the sandbox's loopback, and return its number.
@@ -201,8 +201,18 @@ class RunningSandbox:
             tunnel.close()
 
 
-def guest_sources(modules: Sequence[str]) -> dict[str, str]:
-    return {name: _source(Path(wire.__file__).with_name(f"{name}.py")) for name in modules}
+def first_line(modules: Sequence[str], settings: Mapping[str, object], program: Path | None = None) -> bytes:
+    """Return what the bootstrap reads. The modules also go as bytecode, in case the sandbox has this very Python."""
+    sources = {name: _source(Path(wire.__file__).with_name(f"{name}.py")) for name in modules}
+    if program:
+        sources["program"] = _source(program)
+    compiled = {sys.version: {name: _bytecode(name, source) for name, source in sources.items()}}
+    return json.dumps([sources, compiled, settings]).encode() + b"\n"
+
+
+@cache
+def _bytecode(name: str, source: str) -> str:
+    return marshal.dumps(compile(source, f"<sandbox>/{name}", "exec", dont_inherit=True, optimize=0)).hex()
 
 
 @cache

@@ -284,3 +284,9 @@ def test_apparmors_refusal_comes_with_its_remedy(tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "kernel.apparmor_restrict_unprivileged_userns=0" in Bubblewrap().problem()
+
+
+def test_a_command_that_is_given_no_input_does_not_seem_to_have_any(workspace):
+    """If it did, ripgrep would search that input in place of the folder."""
+    assert workspace.run("test -c /dev/stdin").exit_code == 0
+    assert workspace.run("test -c /dev/stdin", stdin="text").exit_code == 1

@@ -6,8 +6,8 @@ import warnings
 from contextlib import suppress
 
 # Each library maps to a pattern of the imports that are sure to load it. Other libraries are rare or quick to load, and
-# each entry costs a process in every worker.
-_SLOW = {"sklearn": r"sklearn(\..*)?", "scipy.stats": r"scipy\.stats(\..*)?", "requests": r"requests(\..*)?"}
+# each entry costs a process.
+_SLOW = {name: rf"{re.escape(name)}(\..*)?" for name in ("sklearn", "seaborn", "scipy.stats", "requests")}
 
 
 def library_to_preload(calibration: str) -> str | None:

@@ -17,7 +17,7 @@ from ...core.errors import InfrastructureError
 from ...host import processes
 from ..guest import wire
 from ..mounts import PROVIDED
-from ..running import BOOTSTRAP, guest_sources
+from ..running import BOOTSTRAP, first_line
 from ..spec import Layout
 from ..tunnel import Tunnel
 from .commands import Execution
@@ -50,8 +50,7 @@ class RelayProcess:
         execution = Execution(api, container.id, [*argv, "-S", "-B", "-c", BOOTSTRAP], "0", env)
         self._process = ContainerProcess(execution, Layout("", []))
         try:
-            request = json.dumps([guest_sources(["wire", "relay"]), {}]).encode() + b"\n"
-            wire.write_all(self._process.stdin.fileno(), request)
+            wire.write_all(self._process.stdin.fileno(), first_line(["wire", "relay"], {}))
             self.port: int = wire.receive(self._process.stdout.fileno(), time.monotonic() + _START_SECONDS)[0]["port"]
         except (EOFError, OSError, ValueError) as error:
             said = self.stop().decode(errors="replace").strip() or error

@@ -6,16 +6,19 @@ import os
 import resource
 import select
 import signal
+import sys
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
 
 from . import processes, wire
 from .clock import Clock
 from .relay import Relay
 from .scratch import Scratch
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 _CHECK_SECONDS = 0.05
 _KEPT_OUTPUT = 1 << 19
@@ -157,7 +160,7 @@ class Jobs:
             work(report.child_fd)
             status = 0
         except BaseException:
-            traceback.print_exc()
+            sys.excepthook(*sys.exc_info())
         finally:
             leave(status)
 

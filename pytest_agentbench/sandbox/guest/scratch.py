@@ -15,8 +15,8 @@ from . import processes
 
 # An empty file costs kernel memory too.
 _BYTES_PER_FILE = 4096
-# These kernel tables outlive processes. For example, a closed connection keeps its port taken for a minute.
-_TABLES = ["sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp", "net/tcp6", "self/oom_score_adj"]
+# These kernel tables outlive processes.
+_TABLES = ["sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "self/oom_score_adj"]
 
 
 class Scratch:
@@ -27,7 +27,7 @@ class Scratch:
         self._skeleton = skeleton
         self.start_measuring()
         self._fill_home()
-        self._pristine = _kernel_state()
+        self._pristine, self._traffic = _kernel_state(), _tcp_counters()
 
     def start_measuring(self) -> None:
         """Take what the folders on disk hold now as given, so that only later changes count."""
@@ -47,7 +47,7 @@ class Scratch:
             self._fill_home()
         except (OSError, RecursionError):
             return False
-        return _kernel_state() == self._pristine
+        return _kernel_state() == self._pristine and not self._holds_a_port()
 
     def empty(self, folder: str) -> None:
         if os.stat(folder).st_uid == os.getuid():  # A folder that is shared with the host may be root's.
@@ -61,6 +61,14 @@ class Scratch:
             self.empty(entry.path)
             if not any(mount.startswith(entry.path + "/") for mount in self.mounts):
                 os.rmdir(entry.path)
+
+    def _holds_a_port(self) -> bool:
+        """Look for a closed connection, which keeps its port taken for a minute."""
+        before, self._traffic = self._traffic, _tcp_counters()
+        # Listing the connections takes 10 ms, as the kernel searches those of the whole machine.
+        if not processes.isolated() or (before and before == self._traffic):
+            return False
+        return any(len(_table(name).splitlines()) > 1 for name in ("net/tcp", "net/tcp6"))
 
     def _fill_home(self) -> None:
         if self._skeleton and os.path.isdir(self._skeleton):
@@ -125,9 +133,17 @@ def _kernel_state() -> list[object]:
     # A process may lower the limits and priority of any other of the same user, this one included.
     state: list[object] = [os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0)]
     state += [resource.getrlimit(value) for name, value in vars(resource).items() if name.startswith("RLIMIT_")]
-    for table in _TABLES:
-        with suppress(OSError), open(f"/proc/{table}", "rb") as file:
-            state.append(file.read())
+    state += map(_table, _TABLES)
     with suppress(OSError):
         state.append(os.listdir("/dev/mqueue"))
     return state
+
+
+def _tcp_counters() -> list[bytes]:
+    return [line for line in _table("net/snmp").splitlines() if line.startswith(b"Tcp:")]
+
+
+def _table(name: str) -> bytes:
+    with suppress(OSError), open(f"/proc/{name}", "rb") as file:
+        return file.read()
+    return b""

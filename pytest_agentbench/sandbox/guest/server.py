@@ -10,17 +10,19 @@ import shutil
 import signal
 import stat
 import sys
-import tempfile
 from contextlib import suppress
 from string import Template
-from typing import Any
 
 from . import processes, transfer, wire
 from .job import Jobs
 from .relay import Relay
 from .scratch import Scratch
 
-Reply = tuple[dict[str, Any], list[memoryview]]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Reply = tuple[dict[str, Any], list[memoryview]]
 
 _LARGEST_FILE = 16 << 20
 # Linux refuses an argument of 128 KiB, and a character takes up to four bytes.
@@ -47,7 +49,8 @@ class Server:
 
     def run(self, stdin: memoryview, command: str, cwd: str, env: dict[str, str], timeout: float) -> Reply:
         def shell(report: int) -> None:
-            os.dup2(_file_holding(stdin), 0)
+            if stdin:  # Otherwise it stays /dev/null. ripgrep would search an empty file in place of the folder.
+                os.dup2(_file_holding(stdin), 0)
             for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored_by_python, signal.SIG_DFL)
             program = shutil.which("bash") or "/bin/sh"
@@ -110,6 +113,8 @@ class Server:
 
 def _file_holding(data: bytes | memoryview) -> int:
     """Return the descriptor of a nameless file from which the data can be read."""
+    import tempfile
+
     with tempfile.TemporaryFile() as file:
         wire.write_all(file.fileno(), data)
         file.seek(0)

@@ -9,9 +9,12 @@ import io
 import os
 import stat
 from collections.abc import Collection
-from typing import Any
 
 from . import wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class _Pieces(io.RawIOBase):

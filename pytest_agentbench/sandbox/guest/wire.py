@@ -13,7 +13,10 @@ import select
 import struct
 import time
 from collections.abc import Sequence
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 #: An archive travels in pieces of this size.
 PIECE = 1 << 20

@@ -57,14 +57,13 @@ def top_level_files() -> dict[str, str]:
 def _load(ours: list[str], users: list[str], controllers_files: dict[str, str]) -> str | None:
     """Import what the workers share. Say what is wrong with the user's part of that, if anything is."""
     gc.disable()
+    before = top_level_files()
     plugins = [name for package, names in _PLUGINS.items() if package in controllers_files for name in names]
     pytests_own = [f"_pytest.{name}" for name in getattr(sys.modules["_pytest.config"], "default_plugins", ())]
     benchmarks = [f"{package}.{part}" for package in built_in_packages() for part in ("benchmark", "suite")]
     for name in (*_LIBRARIES, *pytests_own, *plugins, *benchmarks, *ours):
         with suppress(ImportError):
             import_module(name)
-
-    before = top_level_files()
     for name in users:
         try:
             import_module(name)

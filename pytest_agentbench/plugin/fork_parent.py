@@ -1,9 +1,11 @@
 """The process from which local workers are forked. Its standard input is a socket to ``forking.py``."""
 
 import gc
+import importlib.metadata
 import inspect
 import json
 import os
+import platform
 import signal
 import socket
 import sys
@@ -78,9 +80,21 @@ def _load(ours: list[str], users: list[str], controllers_files: dict[str, str]) 
     for name in {*top_level_files(), *plugins} - sys.stdlib_module_names:
         if module := sys.modules.get(name):
             module.__doc__ = f"{module.__doc__ or ''}\nPYTEST_DONT_REWRITE"
-    gc.freeze()  # Or each fork's first collection would touch, and so copy, every page.
+    _spare_pages()
     gc.enable()
     return None
+
+
+def _spare_pages() -> None:
+    """A fork copies each page on which it so much as counts a reference. These steps have it touch fewer."""
+    # pytest and xdist ask for both, and the answers are cached.
+    platform.platform()
+    list(importlib.metadata.distributions())
+    # pytest goes through all the modules' names, which lie scattered. The copies lie side by side.
+    sys.modules.update({name.encode().decode(): sys.modules.pop(name) for name in list(sys.modules)})
+    # Dropping an entry of this cache touches its name.
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+    gc.freeze()
 
 
 def _is_installed(file: Path) -> bool:

@@ -20,7 +20,7 @@ from .failures import ShortFailures
 from .forking import ForkedWorkers
 from .option_values import read_options
 from .redaction import Redaction
-from .shared_pool import SharedPool
+from .shared_pool import PoolSharing
 from .worker import Worker
 
 
@@ -39,7 +39,7 @@ def activate(config: pytest.Config) -> None:
     if controller:
         _register_controller(config, controller)
         config.pluginmanager.register(ForkedWorkers(config, agents, controller.screen.say), "agentbench-forking")
-        config.pluginmanager.register(SharedPool(), "agentbench-pool")
+        config.pluginmanager.register(PoolSharing(), "agentbench-pool-sharing")
         coordinators = controller.coordinators
     else:
         coordinators = [link.connect(channel) for channel in config.workerinput["agentbench"]]  # type: ignore[attr-defined]

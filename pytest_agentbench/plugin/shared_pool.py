@@ -1,19 +1,21 @@
 """One pool of warm sandboxes for all the workers on the controller's machine, so that memory follows the cores.
 
 A worker sends each call with a new channel, and waits there for the result. It closes that channel if it is
-interrupted, as execnet does if it dies, and the call is then stopped. Both ends run one installation, and use pickle.
+interrupted, as execnet does if it dies, and the call is then stopped. If the controller cannot see a call through, the
+worker makes it in a pool of its own. Both ends run one installation, and use pickle.
 """
 
 import os
 import pickle
+import resource
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import pytest
 
-from ..core.errors import InfrastructureError
 from ..sandbox.pool import Pool, WarmCall, WarmSandboxes
 from ..sandbox.running import JobResult, RunningSandbox
 
@@ -24,20 +26,32 @@ _LONGEST_TURN = 20
 # With more workers than this, one that has a pool of its own keeps a single sandbox of each kind.
 _MOST_WORKERS_FOR_LIBRARIES = 8
 _CLOSING_SECONDS = 10
+# The controller stores paid answers, so the sandboxes must leave it descriptors.
+_SPARE_DESCRIPTORS, _DESCRIPTORS_PER_WORKER, _DESCRIPTORS_PER_SANDBOX = 64, 3, 8
 
 
 def pool_of(config: pytest.Config) -> Pool:
     """Return the pool for a process that makes attempts."""
     given = getattr(config, "workerinput", {})
-    if channel := given.get("agentbench_pool"):
-        return _Remote(channel)
-    return WarmSandboxes(most_for_a_library=int(given.get("workercount", 1) <= _MOST_WORKERS_FOR_LIBRARIES))
+    own = WarmSandboxes(most_for_a_library=int(given.get("workercount", 1) <= _MOST_WORKERS_FOR_LIBRARIES))
+    return _Remote(given["agentbench_pool"], own) if "agentbench_pool" in given else own
 
 
-class SharedPool:
-    def __init__(self) -> None:
+class PoolSharing:
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
+        config.pluginmanager.register(_SharedPool(len(specs)), "agentbench-pool")
+
+
+class _SharedPool:
+    def __init__(self, workers: int) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._sandboxes = WarmSandboxes(most_idle=_CALLS_PER_CORE * cores, most_for_a_library=max(1, cores // 2))
+        free = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_DESCRIPTORS - _DESCRIPTORS_PER_WORKER * workers
+        self._sandboxes = WarmSandboxes(
+            most=free // _DESCRIPTORS_PER_SANDBOX,
+            most_idle=_CALLS_PER_CORE * cores,
+            most_for_a_library=max(1, cores // 2),
+        )
         self._turns = threading.Semaphore(_CALLS_PER_CORE * cores)
         self._jobs: dict[_Job, threading.Thread] = {}
 
@@ -64,19 +78,15 @@ class SharedPool:
         thread.start()
 
     def _answer(self, job: "_Job", pickled: bytes, channel: Any) -> None:
-        reply: JobResult | str
-        try:
+        result: JobResult | None = None
+        with suppress(Exception):  # If the fault is not this pool's alone, the worker will meet it too, and report it.
             call: WarmCall = pickle.loads(pickled)
             with self._turn(call.timeout):
                 job.check()
-                reply = self._sandboxes.run(call, job.running_in)
-        except InfrastructureError as error:
-            reply = str(error)
-        except Exception as error:
-            reply = f"The controller failed to grade ({type(error).__name__}: {error})."
+                result = self._sandboxes.run(call, job.running_in)
         del self._jobs[job]
         with suppress(OSError):  # The worker has given up.
-            channel.send(pickle.dumps(reply))
+            channel.send(pickle.dumps(result))
 
     @contextmanager
     def _turn(self, patience: float) -> Iterator[None]:
@@ -104,7 +114,7 @@ class _Job:
 
     def check(self) -> None:
         if self._abandoned:
-            raise InfrastructureError("Nobody is waiting for this call.")
+            raise CancelledError
 
     @contextmanager
     def running_in(self, box: RunningSandbox) -> Iterator[None]:
@@ -115,6 +125,7 @@ class _Job:
         finally:
             with self._lock:  # From now on, the sandbox may be running another's call.
                 self._box = None
+        self.check()  # A call that was stopped looks like a solution that crashed.
 
     def abandon(self) -> None:
         with self._lock:
@@ -124,19 +135,15 @@ class _Job:
 
 
 class _Remote:
-    def __init__(self, channel: Any) -> None:
-        self._channel = channel
+    def __init__(self, channel: Any, own: Pool) -> None:
+        self._channel, self._own = channel, own
 
     def run(self, call: WarmCall) -> JobResult:
-        try:
-            with closing(self._channel.gateway.newchannel()) as own:
-                self._channel.send((pickle.dumps(call), own))
-                reply: JobResult | str = pickle.loads(own.receive())
-        except (OSError, EOFError):
-            raise InfrastructureError("The controller is gone, so nothing can be graded.") from None
-        if isinstance(reply, str):
-            raise InfrastructureError(reply)
-        return reply
+        result: JobResult | None = None
+        with suppress(OSError, EOFError), closing(self._channel.gateway.newchannel()) as replies:
+            self._channel.send((pickle.dumps(call), replies))
+            result = pickle.loads(replies.receive())
+        return result or self._own.run(call)
 
     def close(self) -> None:
-        """The controller closes the sandboxes."""
+        self._own.close()

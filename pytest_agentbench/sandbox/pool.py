@@ -1,5 +1,6 @@
 """A pool keeps sandboxes warm. Each has libraries loaded, and runs a program in a fork for every call."""
 
+import math
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -37,14 +38,18 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
+class PoolFull(Exception):
+    """The call needs a new sandbox, and the pool may have no more."""
+
+
 _Key = tuple[str, str | None]
 
 
 class WarmSandboxes:
     """Threads may share it. A sandbox is started when a call finds none idle."""
 
-    def __init__(self, *, most_idle: int = 1, most_for_a_library: int = 1) -> None:
-        self._most_idle, self._most_for_a_library = most_idle, most_for_a_library
+    def __init__(self, *, most: float = math.inf, most_idle: int = 1, most_for_a_library: int = 1) -> None:
+        self._most, self._most_idle, self._most_for_a_library = most, most_idle, most_for_a_library
         self._idle: defaultdict[_Key, list[RunningSandbox]] = defaultdict(list)
         self._busy: Counter[_Key] = Counter()
         self._wanted: Counter[_Key] = Counter()
@@ -80,6 +85,8 @@ class WarmSandboxes:
             self._wanted[key] += 1
             if call.afresh or self._wanted[key] < _CALLS_WORTH_A_SANDBOX or self._busy[key] >= self._most_for_a_library:
                 key = call.kind, None
+            if not self._idle[key] and self._busy.total() + sum(map(len, self._idle.values())) >= self._most:
+                raise PoolFull
             self._busy[key] += 1
             return key, self._idle[key].pop() if self._idle[key] else None
 

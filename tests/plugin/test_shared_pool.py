@@ -89,3 +89,33 @@ def my_agent(problem, workspace):
         finally:
             (project.path / "go").touch()
     assert project.figures("bigcodebench")["counts"] == counts(passed=3, error=1)
+
+
+def test_a_grading_that_the_controller_stops_is_not_taken_for_a_wrong_answer(project, tasks):
+    closing_early = """
+import threading, time
+
+def pytest_xdist_setupnodes(config):
+    def close():
+        while not os.path.exists("close"):
+            time.sleep(0.05)
+        config.pluginmanager.getplugin("agentbench-pool").pytest_unconfigure()
+
+    threading.Thread(target=close, daemon=True).start()
+"""
+    tasks(2, closing_early)
+    word = f"2.000{uuid.uuid4().int % 10**9}"
+    answer = f"import os\ndef task_func(x):\n    os.system('exec sleep {word}')\n    return 2 * x"
+    project.write("my_agent.py", f"def my_agent(p, w): return {answer!r}")
+    with project.start("--agent=my_agent", "-n2") as run:
+        try:
+            wait_until(lambda: running(word), "an answer is being graded")
+        finally:
+            (project.path / "close").touch()
+    assert (run.returncode, project.figures("bigcodebench")["counts"]) == (0, counts(passed=2))
+
+
+def test_workers_grade_by_themselves_when_the_controller_may_open_few_files(project, tasks):
+    tasks(8, "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (36, 36))")
+    project.write("my_agent.py", TELLING)
+    project.run("--agent=my_agent", "-n4").assert_outcomes(failed=8)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_agentbench.sandbox.local import Local
-from pytest_agentbench.sandbox.pool import WarmCall, WarmSandboxes
+from pytest_agentbench.sandbox.pool import PoolFull, WarmCall, WarmSandboxes
 from pytest_agentbench.sandbox.spec import Spec
 from pytest_agentbench.sandbox.venvs import Recipe
 
@@ -46,3 +46,11 @@ def test_a_library_gets_one_sandbox_once_it_is_often_wanted_and_no_other_call_se
         yield
 
     assert pool.run(wanting, meanwhile).report.endswith(b"True")
+
+
+def test_a_full_pool_starts_no_sandbox_and_still_lends_those_it_has(call):
+    with closing(WarmSandboxes(most=1)) as pool:
+        first = pool.run(call).report
+        with pytest.raises(PoolFull):
+            pool.run(replace(call, kind="other"))
+        assert pool.run(call).report == first

@@ -19,7 +19,7 @@ from .source import python_files
 _VARIABLE = re.compile(r"""["']([A-Z][A-Z0-9_]+)["']""")
 _NAMES_A_MODEL = re.compile(r"MODEL|DEPLOYMENT")
 _CIRCUMSTANCE = re.compile(r"URL|BASE|ENDPOINT|HOST|PORT|PROXY|TIMEOUT|RETRIES|^PYTEST_|^(HOME|PATH|PWD|TMPDIR)$")
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/", "/run/", "/var/run/")
+SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/", "/run/", "/var/run/")
 _GENERATED = re.compile(r"\.git|(site|dist)-packages|node_modules|.*cache_*", re.IGNORECASE)
 _PROMPT_SUFFIXES = (".md", ".txt", ".j2", ".jinja", ".prompt")
 _ENV_FILE = re.compile(r"\.env.*|.*\.env")
@@ -91,7 +91,7 @@ class AgentInputs:
         inside = path.is_relative_to(self._root)
         parts = path.relative_to(self._root).parts if inside else path.parts
         if not inside and (
-            str(path).startswith((*_SYSTEM, sys.prefix + os.sep, sys.base_prefix + os.sep))
+            str(path).startswith((*SYSTEM_FOLDERS, sys.prefix + os.sep, sys.base_prefix + os.sep))
             or (any(part.startswith(".") for part in parts) and path.suffix not in _PROMPT_SUFFIXES)
         ):
             return False

@@ -10,11 +10,14 @@ import signal
 import socket
 import sys
 import sysconfig
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from ..agents.inputs import SYSTEM_FOLDERS
 from ..benchmarks.catalogue import built_in_packages
+from ..host.file_watch import WATCH
 
 READY = b"ready"
 
@@ -39,6 +42,8 @@ def serve() -> None:
     parent = os.getpid()
     with suppress(OSError, ValueError), socket.socket(fileno=os.dup(0)) as controller:
         ours, users, controllers_files = json.loads(sys.stdin.readline())
+        with open(os.devnull, "rb") as nothing:  # A library may ask a question on import.
+            os.dup2(nothing.fileno(), 0)
         obstacle = _load(ours, users, controllers_files) or _obstacle(controller, controllers_files)
         controller.sendall(obstacle.encode(errors="replace") if obstacle else READY)
         if not obstacle:
@@ -46,13 +51,18 @@ def serve() -> None:
     if os.getpid() == parent:
         os._exit(0)
     signal.signal(signal.SIGINT, on_interrupt)
+    if numpy_random := sys.modules.get("numpy.random"):  # Python's own generator sees to this by itself.
+        numpy_random.seed()
 
 
 def top_level_files() -> dict[str, str]:
     """Name the file of each module and package that has been imported, leaving out the modules in packages."""
-    modules = {name: module for name, module in sys.modules.copy().items() if "." not in name and name != "__main__"}
+    return _files_of([name for name in sys.modules.copy() if "." not in name and name != "__main__"])
+
+
+def _files_of(modules: Iterable[str]) -> dict[str, str]:
     # A lazy module would load if it were asked for an attribute.
-    files = {name: inspect.getattr_static(module, "__file__", None) for name, module in modules.items()}
+    files = {name: inspect.getattr_static(sys.modules.get(name), "__file__", None) for name in modules}
     return {name: os.path.realpath(file) for name, file in files.items() if isinstance(file, str)}
 
 
@@ -66,15 +76,15 @@ def _load(ours: list[str], users: list[str], controllers_files: dict[str, str]) 
     for name in (*_LIBRARIES, *pytests_own, *plugins, *benchmarks, *ours):
         with suppress(ImportError):
             import_module(name)
+    read = [file for name, file in top_level_files().items() if name not in before]
     for name in users:
         try:
-            import_module(name)
+            read += _files_read_by(name)
         except (Exception, SystemExit) as error:
             return f"{name} cannot be imported ({type(error).__name__}: {error})"
-    for name, file in top_level_files().items():
-        # Only a worker notes which files an agent reads, and so whether a run may be resumed.
-        if name not in before and not _is_installed(Path(file)):
-            return f"{file} is not part of an installed library"
+    # Only a worker notes which files an agent reads, and so whether a run may be resumed.
+    if file := next((file for file in read if not _is_installed(Path(file))), None):
+        return f"{file} is read on import, and is not part of an installed library"
 
     # Without this mark, pytest warns of a plugin that was imported before it could rewrite the asserts.
     for name in {*top_level_files(), *plugins} - sys.stdlib_module_names:
@@ -83,6 +93,17 @@ def _load(ours: list[str], users: list[str], controllers_files: dict[str, str]) 
     _spare_pages()
     gc.enable()
     return None
+
+
+def _files_read_by(module: str) -> list[str]:
+    """Import the module, and name the code and the data that this loads, leaving out the system's files."""
+    before = set(sys.modules)
+    WATCH.start()
+    import_module(module)
+    data = [path for path in WATCH.at_import if os.path.isfile(path) and not path.startswith(SYSTEM_FOLDERS)]
+    WATCH.stop()
+    new = [name for name in sys.modules.keys() - before if not name.startswith("pytest_agentbench.")]
+    return [*_files_of(new).values(), *map(os.path.realpath, data)]
 
 
 def _spare_pages() -> None:

@@ -17,7 +17,7 @@ if worker:
     seen = {
         "is_fork": gc.get_freeze_count() > 1000,
         "has_numbers": "numbers_library" in sys.modules,
-        "random": random.random(),
+        "random": [sys.modules[name].random() for name in ("random", "numpy.random") if name in sys.modules],
         "same": {
             "is_the_controllers_child": os.getppid() == int(os.environ["CONTROLLER"]),
             "variables": sorted(set(os.environ) - {"AGENTBENCH_FORK"}),
@@ -76,10 +76,13 @@ def test_a_fork_finds_what_a_new_process_finds(look, monkeypatch):
         ("import sys; sys.setprofile(lambda *event: None)", "a tracer or a profiler*"),
         ("1 / 0", "numbers_library cannot be imported (ZeroDivisionError*"),
         ("import os; os._exit(0)", "the process that imports has ended"),
+        ("input()", "numbers_library cannot be imported (EOFError*"),
+        ("with open('prompt.md') as file: PROMPT = file.read()", "*prompt.md is read on import, and is not part of*"),
     ],
-    ids=["thread", "file", "profiler", "exception", "exit"],
+    ids=["thread", "file", "profiler", "exception", "exit", "input", "prompt"],
 )
-def test_a_parent_that_is_unfit_is_not_forked(look, library, code, reason):
+def test_a_parent_that_is_unfit_is_not_forked(project, look, library, code, reason):
+    project.write("prompt.md", "Be brief.")
     library("numbers_library", code)
     result, workers = look("-n2", "--agentbench-preload=numbers_library")
     assert not any(each["is_fork"] for each in workers)
@@ -100,12 +103,20 @@ def test_a_library_is_preloaded_once(project, look, library):
     assert (project.path / "imports").read_text() == "x"
 
 
-def test_the_projects_own_code_is_not_preloaded(project, look, monkeypatch):
+def test_each_fork_has_its_own_random_numbers_from_numpy(look, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    _, workers = look("-n2", "--agentbench-preload=numpy.random")
+    assert all(each["is_fork"] for each in workers)
+    assert len({*workers[0]["random"], *workers[1]["random"]}) == 4
+
+
+@pytest.mark.parametrize("name", ["numbers_library", "namespace.numbers_library"])
+def test_the_projects_own_code_is_not_preloaded(project, look, monkeypatch, name):
     monkeypatch.setenv("PYTHONPATH", str(project.path))
-    project.write("numbers_library.py", "")
-    result, workers = look("-n2", "--agentbench-preload=numbers_library")
-    assert not any(each["has_numbers"] for each in workers)
-    result.stdout.fnmatch_lines(["*numbers_library.py is not part of an installed library*"])
+    project.write(f"{name.replace('.', '/')}.py", "")
+    result, workers = look("-n2", f"--agentbench-preload={name}")
+    assert not any(each["is_fork"] for each in workers)
+    result.stdout.fnmatch_lines(["*numbers_library.py is read on import, and is not part of an installed library*"])
 
 
 def test_a_module_of_the_project_is_not_replaced_by_its_namesake(project, look):

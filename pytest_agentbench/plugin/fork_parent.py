@@ -114,7 +114,7 @@ def _spare_pages() -> None:
     # pytest goes through all the modules' names, which lie scattered. The copies lie side by side.
     sys.modules.update({name.encode().decode(): sys.modules.pop(name) for name in list(sys.modules)})
     # Dropping an entry of this cache touches its name.
-    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+    getattr(sys, "_clear_internal_caches" if sys.version_info >= (3, 13) else "_clear_type_cache")()
     gc.freeze()
 
 

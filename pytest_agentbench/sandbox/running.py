@@ -69,6 +69,7 @@ class RunningSandbox:
         self._sending = threading.Lock()
         self._runs_a_command = False
         self._stderr = b""
+        self._sandbox = sandbox  # Its connection to an engine lasts only while something refers to it.
         self._guest = guest = sandbox.launch(spec, BOOTSTRAP)
         self.layout, self.host_folder = guest.layout, guest.layout.host_folder
         self._requests, self._replies = guest.stdin, guest.stdout

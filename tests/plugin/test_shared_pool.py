@@ -3,9 +3,12 @@
 import os
 import signal
 import uuid
+from contextlib import ExitStack
 
 import psutil
 import pytest
+
+from pytest_agentbench.plugin import shared_pool
 
 from ..support import WITHOUT_LIBRARIES, counts, record, running, wait_until
 
@@ -61,6 +64,15 @@ def test_long_gradings_do_not_hold_up_the_others(project, tasks):
         finally:
             os.killpg(run.pid, signal.SIGINT)
     wait_until(lambda: not running(word), "the gradings have ended")
+
+
+def test_a_call_that_tires_of_waiting_runs_without_a_turn(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0}, raising=False)
+    pool = shared_pool._SharedPool(workers=4)
+    with ExitStack() as calls:
+        for _ in range(4):
+            calls.enter_context(pool._turn(0.01))
+    assert [pool._turns.acquire(blocking=False) for _ in range(4)] == [True, True, True, False]
 
 
 def test_the_grading_of_a_worker_that_dies_is_stopped_and_harms_no_other(project, tasks):

@@ -23,7 +23,7 @@ from ..sandbox.running import JobResult, RunningSandbox
 _CALLS_PER_CORE = 3
 # A call that takes longer is most likely waiting, so it lets the next one start.
 _LONGEST_TURN = 20
-# With more workers than this, one that has a pool of its own keeps a single sandbox of each kind.
+# More workers than this take much memory themselves, so fewer sandboxes are kept for further libraries.
 _MOST_WORKERS_FOR_LIBRARIES = 8
 _CLOSING_SECONDS = 10
 # The controller stores paid answers, so the sandboxes must leave it descriptors.
@@ -50,7 +50,7 @@ class _SharedPool:
         self._sandboxes = WarmSandboxes(
             most=free // _DESCRIPTORS_PER_SANDBOX,
             most_idle=_CALLS_PER_CORE * cores,
-            most_for_a_library=max(1, cores // 2),
+            most_for_a_library=cores if workers <= _MOST_WORKERS_FOR_LIBRARIES else max(1, cores // 2),
         )
         self._turns = threading.Semaphore(_CALLS_PER_CORE * cores)
         self._jobs: dict[_Job, threading.Thread] = {}

@@ -112,7 +112,8 @@ class Measures:
         for name, runs in results.items():
             parts = [spread([run.seconds for run in runs], "s"), *sorted({_outcome(run.output) for run in runs})]
             if runs[0].all_memory:
-                parts.append(spread([run.all_memory for run in runs], "MB of PSS", ",.0f"))
+                parts.append(spread([statistics.median(run.all_memory) for run in runs], "MB of PSS", ",.0f"))
+                parts.append(spread([max(run.all_memory) for run in runs], "MB at the peak", ",.0f"))
             elif runs[0].own_memory:
                 parts.append(spread([run.own_memory for run in runs], "MB in the first process", ",.0f"))
             if runs is not first:
@@ -147,7 +148,7 @@ class Measures:
             command = f"python {PEERS}/official.py 2 {self._arguments.timeout}"
             env, stdin = {"PYTHONPATH": str(package)}, json.dumps(tasks).encode()
             output = box.run(command, timeout=7200, cwd=".", env=env, stdin=stdin).output
-            return Measured(time.perf_counter() - started, output, 0, 0)
+            return Measured(time.perf_counter() - started, output)
 
     def _references(self, data: Path, workers: int, *more: str, watch_all: bool = False) -> Measured:
         options = [f"--agentbench=bigcodebench:{data}", f"--agentbench-grade-timeout={self._arguments.timeout}"]

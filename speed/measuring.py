@@ -19,21 +19,21 @@ T = TypeVar("T")
 class Measured:
     seconds: float
     output: str
-    #: In MB: the peak of the first process's resident memory, and of the proportional memory of all.
-    own_memory: float
-    all_memory: float
+    #: In MB: the peak of the first process's resident memory, and each reading of the proportional memory of all.
+    own_memory: float = 0
+    all_memory: Sequence[float] = ()
 
 
 def measure(*command: object, cwd: Path, env: dict[str, str], watch_all: bool = False) -> Measured:
     """Reading the memory of all processes takes time from them, so that is done only on request."""
-    peaks, done = [0.0, 0.0], threading.Event()
+    own, everyones, done = [0.0], [], threading.Event()
 
     def watch(root: psutil.Process) -> None:
         while not done.wait(1 if watch_all else 0.1):
             with suppress(psutil.Error):
-                peaks[0] = max(peaks[0], root.memory_info().rss / 1e6)
+                own.append(root.memory_info().rss / 1e6)
                 if watch_all:
-                    peaks[1] = max(peaks[1], sum(map(_proportional, [root, *root.children(recursive=True)])))
+                    everyones.append(sum(map(_proportional, [root, *root.children(recursive=True)])))
 
     started = time.perf_counter()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -43,7 +43,7 @@ def measure(*command: object, cwd: Path, env: dict[str, str], watch_all: bool = 
     done.set()
     if process.returncode not in (0, 1, 5):
         raise SystemExit(f"{command} failed:\n{output[-3000:]}")
-    return Measured(time.perf_counter() - started, output, *peaks)
+    return Measured(time.perf_counter() - started, output, max(own), everyones)
 
 
 def in_turns(sides: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:

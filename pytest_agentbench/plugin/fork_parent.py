@@ -100,7 +100,8 @@ def _files_read_by(module: str) -> list[str]:
     before = set(sys.modules)
     WATCH.start()
     import_module(module)
-    data = [path for path in WATCH.at_import if os.path.isfile(path) and not path.startswith(SYSTEM_FOLDERS)]
+    system = tuple(folder for folder in SYSTEM_FOLDERS if not Path.cwd().is_relative_to(folder))
+    data = [path for path in WATCH.at_import if os.path.isfile(path) and not path.startswith(system)]
     WATCH.stop()
     new = [name for name in sys.modules.keys() - before if not name.startswith("pytest_agentbench.")]
     return [*_files_of(new).values(), *map(os.path.realpath, data)]

@@ -139,6 +139,8 @@ class _Remote:
         self._channel, self._own = channel, own
 
     def run(self, call: WarmCall) -> JobResult:
+        if call.afresh:  # The last sandbox to fail was the worker's own.
+            return self._own.run(call)
         result: JobResult | None = None
         with suppress(OSError, EOFError), closing(self._channel.gateway.newchannel()) as replies:
             self._channel.send((pickle.dumps(call), replies))

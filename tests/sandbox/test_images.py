@@ -6,6 +6,7 @@ import threading
 import uuid
 
 import pytest
+from docker import APIClient
 
 from pytest_agentbench import CommandResult, InfrastructureError
 from pytest_agentbench.sandbox.docker.engine import connect
@@ -126,3 +127,18 @@ def test_an_engine_that_dies_or_is_gone_is_not_a_failed_build(podman):
         with pytest.raises(InfrastructureError, match="No Docker engine answers"), built_image(FROM, {}):
             pass
         assert "DOCKER_HOST" in engine_problem()
+
+
+def test_an_image_that_goes_while_podman_searches_its_cache_fails_no_build(monkeypatch):
+    fault = "checking if cached image exists from a previous build: getting top layer info: layer not known\n"
+    building = APIClient.build
+
+    def failing_once(api, **options):
+        monkeypatch.setattr(APIClient, "build", building)
+        options["fileobj"].read()
+        return [{"error": fault}]
+
+    monkeypatch.setattr(APIClient, "build", failing_once)
+    with built_image(f"FROM {IMAGE}\nCOPY note /note", {"note": "here"}) as build:
+        assert build.ok
+        assert build.run("cat /note").output == "here"

@@ -45,6 +45,8 @@ _HOST = {
 _IMAGES_FAULT = re.compile(r'exec: "/bin/sh"|executable file|unable to find (user|group)|argument list too long')
 _KILLED = 137
 _FULL_DISK = "no space left on device"
+# podman fails with these words if another client removes an image while it searches its cache.
+_CACHE_FAULT = "checking if cached image exists"
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,17 @@ def build(
 
     ``source`` holds the Docker SDK's arguments that say what to build.
     """
+    log, failure = _build_once(api, source, image, purpose, timeout)
+    if failure and failure.startswith(_CACHE_FAULT):
+        if "fileobj" in source:
+            source["fileobj"].seek(0)
+        return _build_once(api, {**source, "nocache": True}, image, purpose, timeout)
+    return log, failure
+
+
+def _build_once(
+    api: "APIClient", source: Mapping[str, Any], image: str, purpose: str, timeout: float
+) -> tuple[BoundedLog, str | None]:
     from docker.errors import APIError
 
     log, failure, deadline = BoundedLog(), None, time.monotonic() + timeout

@@ -129,7 +129,7 @@ def test_an_engine_that_dies_or_is_gone_is_not_a_failed_build(podman):
         assert "DOCKER_HOST" in engine_problem()
 
 
-def test_an_image_that_goes_while_podman_searches_its_cache_fails_no_build(monkeypatch):
+def test_an_image_that_goes_while_podman_searches_its_cache_fails_no_build(podman, monkeypatch):
     fault = "checking if cached image exists from a previous build: getting top layer info: layer not known\n"
     building = APIClient.build
 

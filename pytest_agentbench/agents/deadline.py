@@ -3,13 +3,13 @@
 import _thread
 import gc
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import AsyncGeneratorType, CoroutineType, FrameType
 
+from ..host.frames import top_frames
 from ..sandbox.workspace import WorkspaceHandle
 
 # Not SIGALRM, which belongs to pytest-timeout and to the agent.
@@ -100,7 +100,7 @@ def deadline(seconds: float, workspace: WorkspaceHandle | None) -> Iterator[Call
 def _running() -> set[FrameType]:
     """Return the frames of the calls in progress, on every thread."""
     frames = set()
-    for top in sys._current_frames().values():
+    for top in top_frames().values():
         frame: FrameType | None = top
         while frame:
             frames.add(frame)

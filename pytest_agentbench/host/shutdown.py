@@ -8,6 +8,8 @@ import time
 import traceback
 from contextlib import suppress
 
+from .frames import top_frames
+
 _GRACE_SECONDS, _CLEAN_UP_SECONDS = 2, 10
 
 
@@ -45,7 +47,7 @@ def _exiting() -> bool:
 
 
 def _waiting_for_threads() -> bool:
-    top = sys._current_frames().get(threading.main_thread().ident or 0)
+    top = top_frames().get(threading.main_thread().ident or 0)
     calls = traceback.walk_stack(top) if top else ()
     return any(
         (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("threading", "_shutdown") for frame, _ in calls

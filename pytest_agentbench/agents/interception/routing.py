@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...host.frames import top_frames
 from .own_calls import OwnCall, OwnCalls
 from .recognition import ClientRequest
 
@@ -63,6 +64,6 @@ def open_call(request: ClientRequest, child: int | None = None, born_in_a_try: b
 
 def _is_busy(thread: threading.Thread) -> bool:
     """Say whether the thread is running any code but the standard library's, in which a pool waits for work."""
-    top = sys._current_frames().get(thread.ident or 0)
+    top = top_frames().get(thread.ident or 0)
     modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(top)) if top else ()
     return any(module.partition(".")[0] not in sys.stdlib_module_names for module in modules)

@@ -5,10 +5,9 @@ import os
 import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
 
-from .frames import top_frames
+from .frames import frames_of
 
 _GRACE_SECONDS, _CLEAN_UP_SECONDS = 2, 10
 
@@ -47,11 +46,8 @@ def _exiting() -> bool:
 
 
 def _waiting_for_threads() -> bool:
-    top = top_frames().get(threading.main_thread().ident or 0)
-    calls = traceback.walk_stack(top) if top else ()
-    return any(
-        (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("threading", "_shutdown") for frame, _ in calls
-    )
+    calls = frames_of(threading.main_thread())
+    return any((frame.f_globals.get("__name__"), frame.f_code.co_name) == ("threading", "_shutdown") for frame in calls)
 
 
 def _children() -> list[object]:

@@ -20,6 +20,7 @@ from ..benchmarks.catalogue import built_in_packages
 from ..host.file_watch import WATCH
 
 READY = b"ready"
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 # Each worker would import these. They start no thread, and read nothing that tells one worker from another.
 _LIBRARIES = ["execnet", "faulthandler", "pdb", "pytest_agentbench.plugin.activation", "readline", "wrapt"]
@@ -120,8 +121,7 @@ def _spare_pages() -> None:
 
 
 def _is_installed(file: Path) -> bool:
-    standard = Path(sysconfig.get_path("stdlib")).resolve()
-    return file.is_relative_to(standard) or bool({"site-packages", "dist-packages"} & set(file.parts))
+    return file.is_relative_to(_STANDARD_LIBRARY) or bool({"site-packages", "dist-packages"} & set(file.parts))
 
 
 def _obstacle(controller: socket.socket, controllers_files: dict[str, str]) -> str | None:

@@ -2,11 +2,10 @@
 
 import sys
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ...host.frames import top_frames
+from ...host.frames import frames_of
 from .own_calls import OwnCall, OwnCalls
 from .recognition import ClientRequest
 
@@ -64,6 +63,5 @@ def open_call(request: ClientRequest, child: int | None = None, born_in_a_try: b
 
 def _is_busy(thread: threading.Thread) -> bool:
     """Say whether the thread is running any code but the standard library's, in which a pool waits for work."""
-    top = top_frames().get(thread.ident or 0)
-    modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(top)) if top else ()
+    modules = (str(frame.f_globals.get("__name__")) for frame in frames_of(thread))
     return any(module.partition(".")[0] not in sys.stdlib_module_names for module in modules)

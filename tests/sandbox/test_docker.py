@@ -10,7 +10,6 @@ from contextlib import ExitStack, closing
 
 import pytest
 import uv
-from docker.errors import APIError
 
 from pytest_agentbench import InfrastructureError
 from pytest_agentbench.benchmarks.bigcodebench.environment import provide_environment
@@ -268,19 +267,6 @@ sys.stdin.read()
         wait_until(lambda: [each["Id"] for each in containers(api, process.pid)] == [never_started], "one has ended")
     Docker().prepare(print)
     wait_until(lambda: not containers(api, process.pid), "both are gone")
-
-
-def test_an_image_that_goes_while_they_are_listed_stops_nothing(api, monkeypatch):
-    listing, faults = type(api).images, [APIError("reading image: image not known")]
-
-    def images(*arguments, **options):
-        if faults:
-            raise faults.pop()
-        return listing(*arguments, **options)
-
-    monkeypatch.setattr(type(api), "images", images)
-    Docker().prepare(print)
-    assert not faults
 
 
 def test_a_command_in_a_built_image_ends_with_its_worker():

@@ -129,16 +129,22 @@ def test_an_engine_that_dies_or_is_gone_is_not_a_failed_build(podman):
         assert "DOCKER_HOST" in engine_problem()
 
 
-def test_an_image_that_goes_while_podman_searches_its_cache_fails_no_build(podman, monkeypatch):
-    fault = "checking if cached image exists from a previous build: getting top layer info: layer not known\n"
+def test_cached_layers_that_another_client_removes_fail_no_build(podman, monkeypatch):
+    faults = [
+        "checking if cached image exists from a previous build: getting top layer info: layer not known\n",
+        'preparing container for next step: creating container: locating image with ID "fad6": image not known\n',
+    ]
     building = APIClient.build
 
-    def failing_once(api, **options):
-        monkeypatch.setattr(APIClient, "build", building)
+    def failing_at_first(api, **options):
+        if not faults:
+            return building(api, **options)
         options["fileobj"].read()
-        return [{"error": fault}]
+        return [{"error": faults.pop()}]
 
-    monkeypatch.setattr(APIClient, "build", failing_once)
-    with built_image(f"FROM {IMAGE}\nCOPY note /note", {"note": "here"}) as build:
+    monkeypatch.setattr(APIClient, "build", failing_at_first)
+    with built_image(f"{FROM}COPY note /note", {"note": "here"}) as build:
         assert build.ok
         assert build.run("cat /note").output == "here"
+    with built_image(f"{FROM}COPY missing /image not known", {}) as build:
+        assert not build.ok

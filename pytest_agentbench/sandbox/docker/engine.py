@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import InfrastructureError
+from .races import repeat_if_raced
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -15,7 +16,6 @@ _PERMISSION = "Join the group that may use it (`sudo usermod -aG docker $USER`),
 _PROBE_SECONDS = 20
 # The limit is long, because the engine sends nothing while it saves or deletes an image of several gigabytes.
 _CALL_SECONDS = 900
-_LISTINGS = 5
 
 
 def connect() -> "APIClient":
@@ -30,6 +30,7 @@ def connect() -> "APIClient":
         remedy = _PERMISSION if isinstance(cause, PermissionError) else _REMEDY
         raise InfrastructureError(f"No Docker engine answers{where} ({cause}). {remedy}") from None
     api.timeout = _CALL_SECONDS
+    api.hooks["response"].append(repeat_if_raced)
     return api
 
 
@@ -52,15 +53,6 @@ def find_image(api: "APIClient", name: str) -> dict[str, Any] | None:
             return dict(api.inspect_image(name))
         except NotFound:
             return None
-
-
-def list_images(api: "APIClient", **filters: str) -> list[dict[str, Any]]:
-    from docker.errors import APIError
-
-    for _ in range(_LISTINGS - 1):
-        with suppress(APIError):  # podman fails if another client removes an image meanwhile.
-            return list(api.images(filters=filters))
-    return list(api.images(filters=filters))
 
 
 def is_podman(api: "APIClient") -> bool:

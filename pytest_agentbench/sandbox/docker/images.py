@@ -20,6 +20,7 @@ from .container import Container
 from .engine import connect, engine_faults, engine_problem, find_image
 from .leftovers import BUILD, LABEL, labels, sweep
 from .log import BoundedLog
+from .races import lost_a_race
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -45,8 +46,7 @@ _HOST = {
 _IMAGES_FAULT = re.compile(r'exec: "/bin/sh"|executable file|unable to find (user|group)|argument list too long')
 _KILLED = 137
 _FULL_DISK = "no space left on device"
-# podman fails with these words if another client removes an image while it searches its cache.
-_CACHE_FAULT = "checking if cached image exists"
+_REBUILDS = 2
 
 
 @dataclass(frozen=True)
@@ -131,10 +131,12 @@ def build(
     ``source`` holds the Docker SDK's arguments that say what to build.
     """
     log, failure = _build_once(api, source, image, purpose, timeout)
-    if failure and failure.startswith(_CACHE_FAULT):
+    for _ in range(_REBUILDS):
+        if not (failure and lost_a_race(failure)):
+            break
         if "fileobj" in source:
             source["fileobj"].seek(0)
-        return _build_once(api, {**source, "nocache": True}, image, purpose, timeout)
+        log, failure = _build_once(api, {**source, "nocache": True}, image, purpose, timeout)
     return log, failure
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.hashing import digest
-from .engine import list_images
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -33,7 +32,7 @@ def sweep(api: "APIClient") -> None:
     for container in api.containers(all=True, filters={"label": LABEL}):
         if _abandoned(container):
             remove_container(api, container["Id"])
-    for image in list_images(api, label=f"{LABEL}={BUILD}"):
+    for image in api.images(filters={"label": f"{LABEL}={BUILD}"}):
         if _abandoned(image):
             with suppress(APIError):  # Another worker may be sweeping too.
                 api.remove_image(image["Id"], force=True, noprune=True)

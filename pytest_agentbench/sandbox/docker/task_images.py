@@ -12,7 +12,7 @@ from ...core.hashing import digest
 from ...host.cache import Progress, cache_dir, locked
 from ...host.text import count
 from .base_images import pull
-from .engine import engine_faults, find_image, list_images
+from .engine import engine_faults, find_image
 from .images import build
 from .kept_images import note_image
 from .leftovers import LABEL
@@ -94,7 +94,7 @@ def _made_once(api: "APIClient", name: str, make: Callable[[], None], origin: st
 def missing_note(api: "APIClient", images: Collection[TaskImage]) -> list[str]:
     """Say how many of these images must be pulled or built, if any must."""
     with engine_faults():
-        listed = [(each.get("RepoTags") or []) + (each.get("RepoDigests") or []) for each in list_images(api)]
+        listed = [(each.get("RepoTags") or []) + (each.get("RepoDigests") or []) for each in api.images()]
     present = {_full_name(name) for names in listed for name in names}
     wanted = {_full_name(_name_of(image)) for image in images}
     if not (missing := len(wanted - present)):

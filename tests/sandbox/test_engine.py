@@ -5,6 +5,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
+from unittest.mock import Mock
 
 import pytest
 
@@ -60,8 +61,11 @@ def failing(serve, monkeypatch):
 def test_a_call_is_repeated_until_no_other_client_disturbs_it(failing, call):
     requests = failing(ANSWERS * 2)
     with connect() as api:
+        sending = Mock(wraps=api.get_adapter(api.base_url).send)
+        api.get_adapter(api.base_url).send = sending
         assert CALLS[call](api) == {"Id": "mine"}
     assert requests == [requests[0]] * 9
+    assert [each.kwargs["timeout"] for each in sending.mock_calls] == [api.timeout] * 9
 
 
 def test_a_listing_is_repeated_whatever_the_words(failing):

@@ -131,20 +131,23 @@ def test_an_engine_that_dies_or_is_gone_is_not_a_failed_build(podman):
 
 def test_cached_layers_that_another_client_removes_fail_no_build(podman, monkeypatch):
     faults = [
-        "checking if cached image exists from a previous build: getting top layer info: layer not known\n",
+        "checking if cached image exists from a previous build: unexpected end of JSON input\n",
         'preparing container for next step: creating container: locating image with ID "fad6": image not known\n',
     ]
-    building = APIClient.build
+    building, cached = APIClient.build, []
 
     def failing_at_first(api, **options):
+        cached.append(not options["nocache"])
         if not faults:
             return building(api, **options)
         options["fileobj"].read()
-        return [{"error": faults.pop()}]
+        return [{"error": faults.pop(0)}]
 
     monkeypatch.setattr(APIClient, "build", failing_at_first)
     with built_image(f"{FROM}COPY note /note", {"note": "here"}) as build:
         assert build.ok
         assert build.run("cat /note").output == "here"
-    with built_image(f"{FROM}COPY missing /image not known", {}) as build:
+    assert cached == [True, False, False]
+    with built_image(f"{FROM}RUN echo image not known; false", {}, cached=False) as build:
         assert not build.ok
+    assert cached[3:] == [False], "a step's own words cause no second build"

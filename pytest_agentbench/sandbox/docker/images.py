@@ -20,7 +20,7 @@ from .container import Container
 from .engine import connect, engine_faults, engine_problem, find_image
 from .leftovers import BUILD, LABEL, labels, sweep
 from .log import BoundedLog
-from .races import lost_a_race
+from .races import build_lost_a_race
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -132,7 +132,7 @@ def build(
     """
     log, failure = _build_once(api, source, image, purpose, timeout)
     for _ in range(_REBUILDS):
-        if not (failure and lost_a_race(failure)):
+        if not (failure and build_lost_a_race(failure)):
             break
         if "fileobj" in source:
             source["fileobj"].seek(0)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import AsyncGeneratorType, CoroutineType, FrameType
 
-from ..host.frames import top_frames
+from ..host.frames import running_frames
 from ..sandbox.workspace import WorkspaceHandle
 
 # Not SIGALRM, which belongs to pytest-timeout and to the agent.
@@ -36,7 +36,7 @@ def deadline(seconds: float, workspace: WorkspaceHandle | None) -> Iterator[Call
     """
     started, main = time.monotonic(), threading.main_thread()
     interruptible = threading.current_thread() is main
-    inherited = _running()  # An earlier attempt may have left a thread waiting.
+    inherited = running_frames()  # An earlier attempt may have left a thread waiting.
     stuck_in: list[str] = []
     # Plain locks and a low-level thread are used because an exception from a signal, such as Ctrl-C, can leave an
     # Event, or a Thread that is starting, locked for good.
@@ -73,10 +73,10 @@ def deadline(seconds: float, workspace: WorkspaceHandle | None) -> Iterator[Call
         starting.release()
         if working.acquire(timeout=seconds / 2):
             return
-        at_half_time = (_running() | _awaiting()) - inherited
+        at_half_time = (running_frames() | _awaiting()) - inherited
         if working.acquire(timeout=seconds / 2):
             return
-        stuck_in.extend(each.f_globals.get("__name__", "") for each in at_half_time & (_running() | _awaiting()))
+        stuck_in.extend(each.f_globals.get("__name__", "") for each in at_half_time & (running_frames() | _awaiting()))
         signal_until_over(0)
 
     previous = signal.signal(_SIGNAL, interrupt) if interruptible else None
@@ -95,17 +95,6 @@ def deadline(seconds: float, workspace: WorkspaceHandle | None) -> Iterator[Call
                 signal.signal(_SIGNAL, previous)
     if time.monotonic() - started > seconds:
         raise DeadlinePassed(stuck_in)
-
-
-def _running() -> set[FrameType]:
-    """Return the frames of the calls in progress, on every thread."""
-    frames = set()
-    for top in top_frames().values():
-        frame: FrameType | None = top
-        while frame:
-            frames.add(frame)
-            frame = frame.f_back
-    return frames
 
 
 def _awaiting() -> set[FrameType]:

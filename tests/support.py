@@ -16,6 +16,8 @@ SAMPLES = "bigcodebench-samples"
 INCIDENTS = "distdebug-samples"
 #: The pytest plugins that come with libraries that we install.
 OTHER_PLUGINS = ("anyio", "huggingface_hub", "hypothesispytest", "langsmith_plugin", "platformdirs")
+#: Marks a test that takes too long for CI.
+opt_in = pytest.mark.skipif(not os.environ.get("AGENTBENCH_TEST_WHOLE"), reason="set AGENTBENCH_TEST_WHOLE=1 to run it")
 
 #: An agent that notes each call, and is right about the median only.
 COUNTING_AGENT = """

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from ..scripted import Fail, Hang, Say, shell_call
-from ..support import ROOT, counts, unavailable, wait_until
+from ..support import ROOT, counts, opt_in, unavailable, wait_until
 from .test_examples import LOOPBACK_ONLY, roles
 
 #: Each example, with the package that it needs and a model at the scripted server.
@@ -112,7 +112,7 @@ def test_every_framework_in_one_process(project, server, prepare):
         assert roles(json.loads(path.read_text())).startswith("suatata"), path
 
 
-@pytest.mark.skipif(not os.environ.get("AGENTBENCH_TEST_WHOLE"), reason="set AGENTBENCH_TEST_WHOLE=1 to run it")
+@opt_in
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_four_workers_are_capped_killed_and_resumed(project, prepare, example):
     model = prepare([example], tasks_each=10)

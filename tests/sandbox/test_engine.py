@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from unittest.mock import Mock
@@ -15,6 +14,7 @@ from pytest_agentbench.sandbox.docker.engine import connect, engine_faults, find
 from pytest_agentbench.sandbox.docker.images import built_image
 
 from ..engine import IMAGE, import_image, private_engine
+from ..support import opt_in
 
 # podman 4.3 gave these answers while eight clients built, saved and removed images.
 GONE = 'reading image "fad6": locating image with ID "fad6": image not known'
@@ -96,7 +96,7 @@ def test_other_failures_are_not_repeated(failing, status, error, call):
     assert len(requests) == 1
 
 
-@pytest.mark.skipif(not os.environ.get("AGENTBENCH_TEST_WHOLE"), reason="set AGENTBENCH_TEST_WHOLE=1 to run it")
+@opt_in
 def test_clients_that_build_and_remove_at_once_do_not_fail_each_other(podman):
     def work(number):
         with built_image(f"FROM {IMAGE}\nCOPY same /same\nCOPY own /own", {"same": "a", "own": str(number)}) as build:

@@ -13,11 +13,7 @@ from pytest_agentbench.benchmarks.bigcodebench.extract import extract_code
 from pytest_agentbench.benchmarks.bigcodebench.nltk_data import SETS, installed_copy
 from pytest_agentbench.sandbox.interpreters import find_interpreter
 
-from ...support import counts, record, unavailable, write_jsonl
-
-whole_dataset = pytest.mark.skipif(
-    not os.environ.get("AGENTBENCH_TEST_WHOLE"), reason="takes long: set AGENTBENCH_TEST_WHOLE=1"
-)
+from ...support import counts, opt_in, record, unavailable, write_jsonl
 
 
 @pytest.fixture
@@ -113,7 +109,7 @@ def test_a_task_that_lacks_nltk_data_is_an_error_and_costs_nothing(project, libr
     assert not list(project.path.glob("out/bigcodebench/needy/*/answer.json"))
 
 
-@whole_dataset
+@opt_in
 @pytest.mark.timeout(0)
 def test_all_references(project, data, libraries):
     project.run("--agent=oracle", f"--agentbench=bigcodebench:{data}", "-n2")
@@ -122,7 +118,7 @@ def test_all_references(project, data, libraries):
     assert found == counts(passed=found["passed"], excluded=1140 - found["passed"])
 
 
-@whole_dataset
+@opt_in
 @pytest.mark.timeout(0)
 def test_all_real_answers_as_sanitized_and_as_extracted(project, data, libraries):
     samples = data / "runs/qwen-full-instruct.jsonl.gz"
